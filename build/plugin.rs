@@ -1,0 +1,3 @@
+//! Builds the QEMU plugin.
+
+pub fn build() {}

@@ -1,0 +1,109 @@
+//! The command line: one file for each subcommand. Nothing else in the crate prints.
+
+mod attribute;
+mod audit;
+mod bisect;
+mod check;
+mod console;
+mod diff;
+mod export;
+mod filter;
+mod hash;
+mod merge;
+mod propagate;
+mod record;
+mod report;
+mod show;
+mod verify;
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::error::{Error, Result};
+use console::Console;
+
+/// Keeps PGO profiles attached to the right code
+#[derive(Parser)]
+#[command(name = "blockmark", max_term_width = 100)]
+#[command(after_help = "Exit status: 0 fine, 1 a check found something, 2 an error.
+
+Example:
+  blockmark record -o perf.data -- ./app
+  blockmark attribute ./app perf.data -o app.profile
+  blockmark export app.profile --binary ./app --to llvm -o app.prof")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// How many threads to use [default: one for each core]
+    #[arg(short, long, global = true, value_name = "N", help_heading = "Global options")]
+    jobs: Option<NonZeroUsize>,
+    /// Print only results and errors
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Hash(hash::Args),
+    Verify(verify::Args),
+    Audit(audit::Args),
+    Record(record::Args),
+    Attribute(attribute::Args),
+    Export(export::Args),
+    Merge(merge::Args),
+    Show(show::Args),
+    Diff(diff::Args),
+    Check(check::Args),
+    Propagate(propagate::Args),
+    Bisect(bisect::Args),
+    Filter(filter::Args),
+    Report(report::Args),
+}
+
+/// The exit status of a check: 1 if it found something.
+fn verdict(found_something: bool) -> ExitCode {
+    ExitCode::from(u8::from(found_something))
+}
+
+fn command() -> clap::Command {
+    let version = format!("{} (LLVM {})", env!("CARGO_PKG_VERSION"), crate::llvm::version());
+    Arguments::command().version(version)
+}
+
+/// Runs the `blockmark` command on this process's arguments.
+pub fn main() -> ExitCode {
+    let arguments =
+        Arguments::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let console = Console::new(arguments.quiet);
+    run(arguments, &console).unwrap_or_else(|error| {
+        console.error(&error);
+        ExitCode::from(2)
+    })
+}
+
+fn run(arguments: Arguments, console: &Console) -> Result<ExitCode> {
+    if let Some(jobs) = arguments.jobs {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(jobs.get())
+            .build_global()
+            .map_err(Error::usage)?;
+    }
+    match arguments.command {
+        Command::Hash(args) => hash::run(args, console),
+        Command::Verify(args) => verify::run(args, console),
+        Command::Audit(args) => audit::run(args, console),
+        Command::Record(args) => record::run(args, console),
+        Command::Attribute(args) => attribute::run(args, console),
+        Command::Export(args) => export::run(args, console),
+        Command::Merge(args) => merge::run(args, console),
+        Command::Show(args) => show::run(args, console),
+        Command::Diff(args) => diff::run(args, console),
+        Command::Check(args) => check::run(args, console),
+        Command::Propagate(args) => propagate::run(args, console),
+        Command::Bisect(args) => bisect::run(args, console),
+        Command::Filter(args) => filter::run(args, console),
+        Command::Report(args) => report::run(args, console),
+    }
+}

@@ -1,0 +1,1 @@
+//! Line rows and inline stacks from DWARF.

@@ -1,0 +1,1 @@
+//! LLVM profile readers and writers.

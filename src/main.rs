@@ -1,0 +1,5 @@
+//! The `blockmark` command.
+
+fn main() -> std::process::ExitCode {
+    blockmark::run_command_line()
+}

@@ -1,0 +1,80 @@
+//! Reduces a [`Body`] to the [`Function`] that tables and profiles store.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashSet;
+
+use super::{Block, BlockOrigin, Body, BodyBlock, Call, Exit, Flow, Function, Role, Scheme};
+use crate::hash::BlendedHash;
+
+impl Body {
+    /// Describes the function, with its blocks hashed by `scheme`.
+    pub fn describe(&self, scheme: Scheme) -> Function {
+        let hashes = self.blocks.iter().zip(scheme.hash_blocks(self));
+        Function {
+            name: self.name.clone(),
+            aliases: self.aliases.clone(),
+            unit: self.unit.clone(),
+            section: self.section.clone(),
+            origin: self.origin,
+            blocks: hashes.map(|(block, hash)| self.describe_block(block, hash)).collect(),
+            source: self.source.clone(),
+        }
+    }
+
+    fn describe_block(&self, block: &BodyBlock, hash: BlendedHash) -> Block {
+        let code = || self.instructions_of(block).iter().filter(|i| i.role != Role::Filler);
+        let branch = code().find(|instruction| instruction.is_branch());
+        let calls = code().filter(|instruction| instruction.is_call()).map(|instruction| Call {
+            offset: (instruction.address - block.address) as u32,
+            callee: instruction.callee.clone(),
+            tail: instruction.tail_call,
+            location: instruction.location,
+        });
+        let exit = match code().next_back().map(|last| (last.flow, last.tail_call, last.indirect)) {
+            _ if branch.is_some_and(|branch| branch.flow == Flow::Branch) => Exit::Branch,
+            Some((Flow::Jump, true, _)) => Exit::TailCall,
+            Some((Flow::Jump, false, true)) => Exit::Switch,
+            Some((Flow::Jump, false, false)) => Exit::Jump,
+            Some((Flow::Return, ..)) => Exit::Return,
+            _ if block.successors.iter().all(|&to| self.blocks[to].landing_pad) => {
+                Exit::Unreachable
+            }
+            _ => Exit::FallThrough,
+        };
+        Block {
+            id: block.id,
+            number: block.number,
+            address: (self.origin != BlockOrigin::MachineIr).then(|| self.shown(block.address)),
+            size: block.size,
+            instructions: code().filter(|i| i.role == Role::Hashed).count() as u32,
+            hash,
+            embedded_hash: block.embedded_hash,
+            successors: block.successors.clone(),
+            exit,
+            condition: branch.and_then(|branch| branch.condition),
+            cases: block.cases.clone(),
+            landing_pad: block.landing_pad,
+            calls: calls.collect(),
+            literals: distinct(code().flat_map(|i| i.literals).flatten()),
+            anchors: distinct(code().filter_map(|i| i.location).filter(|at| at.line != 0)),
+            branch: branch.and_then(|branch| branch.location),
+        }
+    }
+}
+
+/// The items in order of first appearance.
+pub(crate) fn distinct<T: Copy + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    // Nearly every list is short, and searching it beats allocating a set.
+    const SHORT: usize = 16;
+    let mut list = Vec::new();
+    let mut later = FxHashSet::default();
+    for item in items {
+        if !list[..list.len().min(SHORT)].contains(&item)
+            && (list.len() < SHORT || later.insert(item))
+        {
+            list.push(item);
+        }
+    }
+    list
+}

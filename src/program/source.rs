@@ -1,0 +1,77 @@
+//! Where code came from: source positions and inline stacks.
+
+use serde::{Deserialize, Serialize};
+
+use super::Name;
+use crate::index::index;
+
+index!(
+    /// A position in [`Source::scopes`].
+    ScopeIndex into Scope
+);
+index!(
+    /// A position in [`Source::files`].
+    FileIndex
+);
+
+/// A source position inside one scope of one function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Location {
+    /// The function, or inlined copy of one, that holds the line.
+    pub scope: ScopeIndex,
+    /// The file that holds the line.
+    pub file: FileIndex,
+    /// The line, or 0 where the compiler gave none.
+    pub line: u32,
+    /// The column, or 0 if unknown.
+    pub column: u32,
+    /// The raw DWARF discriminator.
+    pub discriminator: u32,
+}
+
+/// A source function, compiled on its own or inlined at one call site.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Scope {
+    /// Its linkage name, or else its plain name.
+    pub function: Name,
+    /// The line that it is declared on.
+    pub decl_line: u32,
+    /// The call that was inlined. Its scope always comes earlier in [`Source::scopes`].
+    pub call_site: Option<Location>,
+}
+
+/// The files and scopes that one function's locations refer to.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    /// Paths, joined to their compilation directory.
+    pub files: Vec<Name>,
+    /// Callers come before what was inlined into them.
+    pub scopes: Vec<Scope>,
+}
+
+impl Source {
+    /// The path of a location's file.
+    pub fn file(&self, location: Location) -> &Name {
+        &self.files[usize::from(location.file)]
+    }
+
+    /// A location's inline stack, innermost first.
+    pub fn stack(&self, location: Location) -> impl Iterator<Item = Location> + '_ {
+        std::iter::successors(Some(location), |frame| self.scopes[frame.scope].call_site)
+    }
+
+    /// Whether a location's indices are in range.
+    pub(crate) fn holds(&self, location: Location) -> bool {
+        usize::from(location.scope) < self.scopes.len()
+            && usize::from(location.file) < self.files.len()
+    }
+
+    /// Whether every inline stack is in range and ends.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.scopes.iter().enumerate().all(|(position, scope)| {
+            scope
+                .call_site
+                .is_none_or(|site| self.holds(site) && usize::from(site.scope) < position)
+        })
+    }
+}
