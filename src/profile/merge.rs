@@ -1,0 +1,1 @@
+//! Adds profiles of one build together.
