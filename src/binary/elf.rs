@@ -33,6 +33,7 @@ pub struct Section {
     pub range: Range<Address>,
     pub allocated: bool,
     pub executable: bool,
+    pub writable: bool,
     /// As stored: empty for `SHT_NOBITS`, and neither expanded nor relocated.
     pub raw: Bytes,
 }
@@ -115,6 +116,7 @@ impl Elf {
                 range: Address(start)..Address(end),
                 allocated,
                 executable: allocated && flags.contains(elf::SHF_EXECINSTR),
+                writable: flags.contains(elf::SHF_WRITE),
                 raw: data
                     .part(offset, size)
                     .ok_or_else(|| corrupt("a section lies past its end"))?,

@@ -78,6 +78,16 @@ pub enum Role {
     Filler,
 }
 
+impl Role {
+    pub fn of(flow: Flow, filler: bool) -> Self {
+        match flow {
+            _ if filler => Self::Filler,
+            Flow::Next | Flow::Call => Self::Hashed,
+            _ => Self::Terminator,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Instruction {
     pub address: Address,

@@ -182,7 +182,7 @@ pub struct Block {
     pub exit: Exit,
     /// When its first successor is taken, if it ends in a conditional branch.
     pub condition: Option<Condition>,
-    /// The target of each entry of its jump table.
+    /// The target of each entry of its jump table. One that leaves the function holds this block.
     pub cases: Vec<BlockIndex>,
     /// Whether the unwinder enters it.
     pub landing_pad: bool,

@@ -19,6 +19,6 @@ pub use function::{
     Address, Block, BlockId, BlockIndex, BlockOrigin, Call, Condition, Exit, Function,
     FunctionIndex, FunctionKey, Program,
 };
-pub use name::{Name, demangle};
+pub use name::{Name, base_name, demangle, is_rust};
 pub use scheme::Scheme;
 pub use source::{FileIndex, Location, Scope, ScopeIndex, Source};
