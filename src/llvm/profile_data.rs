@@ -1,1 +1,0 @@
-//! LLVM profile readers and writers.
