@@ -61,6 +61,11 @@ impl std::fmt::Debug for Bytes {
     }
 }
 
+/// Text without the byte-order mark that some editors put first.
+pub fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
 /// Replaces `path` with what `fill` writes. On any failure the earlier file stays as it was.
 pub fn write_whole(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let fill = |file: &File| {

@@ -60,7 +60,7 @@ pub struct Relocation {
 }
 
 /// A little-endian, 64-bit ELF file for x86-64 or AArch64.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Elf {
     /// What messages call it: its path, with the member in brackets if it is in an archive.
     pub name: String,
@@ -170,6 +170,10 @@ impl Elf {
 
     pub fn is_relocatable(&self) -> bool {
         self.kind == ObjectKind::Relocatable
+    }
+
+    pub fn has_code(&self) -> bool {
+        self.sections.iter().any(|section| section.executable && !section.raw.is_empty())
     }
 
     pub fn section_named(&self, name: &str) -> Option<&Section> {

@@ -14,7 +14,9 @@ use super::unwind::{self, CallSite, Frame};
 use super::x86::X86;
 use super::{Elf, Machine, blocks};
 use crate::error::{Error, Result};
-use crate::program::{Address, BlockOrigin, Body, Flow, FunctionIndex, Name, Role, is_rust};
+use crate::program::{
+    Address, BlockOrigin, Body, Flow, Function, FunctionIndex, Name, Program, Role, Scheme, is_rust,
+};
 
 pub struct Image {
     pub elf: Elf,
@@ -70,6 +72,30 @@ impl Image {
         let before =
             &self.fragments[..self.fragments.partition_point(|(range, _)| range.start <= address)];
         before.last().filter(|(range, _)| range.contains(&address)).map(|&(_, index)| index)
+    }
+
+    /// A program of this file's target and build, given functions with `portable` hashes.
+    pub fn program(&self, functions: Vec<Function>) -> Program {
+        let architecture = match self.elf.machine {
+            Machine::X86_64 => "x86_64",
+            Machine::AArch64 => "aarch64",
+        };
+        let comment =
+            self.elf.section_named(".comment").map(|section| String::from_utf8_lossy(&section.raw));
+        let clang = comment.as_ref().and_then(|comment| comment.split_once("clang version "));
+        let version = clang
+            .and_then(|(_, rest)| rest.split(|c: char| c != '.' && !c.is_ascii_digit()).next());
+        Program {
+            scheme: Scheme::Portable,
+            triple: format!("{architecture}-unknown-linux-gnu"),
+            llvm_version: version.map(str::to_owned),
+            build_id: self
+                .elf
+                .build_id
+                .as_ref()
+                .map(|id| id.iter().map(|byte| format!("{byte:02x}")).collect()),
+            functions,
+        }
     }
 
     /// The bytes from `address` to the end of its section.

@@ -13,6 +13,7 @@ mod merge;
 mod propagate;
 mod record;
 mod report;
+mod select;
 mod show;
 mod verify;
 
@@ -22,6 +23,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::error::{Error, Result};
+use crate::llvm;
 use console::Console;
 
 /// Keeps PGO profiles attached to the right code
@@ -62,18 +64,33 @@ enum Command {
     Report(report::Args),
 }
 
+/// The two forms that most results come in.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// For people
+    Text,
+    /// For programs
+    Json,
+}
+
 /// The exit status of a check: 1 if it found something.
 fn verdict(found_something: bool) -> ExitCode {
     ExitCode::from(u8::from(found_something))
 }
 
 fn command() -> clap::Command {
-    let version = format!("{} (LLVM {})", env!("CARGO_PKG_VERSION"), crate::llvm::version());
+    let version = format!("{} (LLVM {})", env!("CARGO_PKG_VERSION"), llvm::version());
     Arguments::command().version(version)
 }
 
 /// Runs the `blockmark` command on this process's arguments.
 pub fn main() -> ExitCode {
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_some_and(|word| word == llvm::worker::FLAG) {
+        return llvm::serve(&words.next().unwrap_or_default().to_string_lossy());
+    }
+    llvm::isolate_llvm("/proc/self/exe");
+
     let arguments =
         Arguments::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let console = Console::new(arguments.quiet);

@@ -1,10 +1,35 @@
 //! Everything that calls into LLVM. All FFI is here.
 
+mod codegen;
+mod facts;
 pub mod layout;
+mod locations;
+mod machine_ir;
+pub mod merged;
+mod module;
 pub mod profile_data;
+pub mod worker;
+
+use std::process::ExitCode;
+
+pub use codegen::{Generate, Generated};
+pub use module::{CodegenOptions, RelocationModel};
+pub use worker::isolate_llvm;
 
 /// The version of the linked LLVM.
 pub fn version() -> String {
     let (major, minor, patch) = inkwell::support::get_llvm_version();
     format!("{major}.{minor}.{patch}")
+}
+
+/// The linked LLVM's own mixer.
+pub fn hash_16_bytes(low: u64, high: u64) -> u64 {
+    facts::blockmark_hash_16_bytes(low, high)
+}
+
+/// The `main` of a worker process, which runs one job of the named kind.
+pub fn serve(name: &str) -> ExitCode {
+    let kinds = [worker::answer::<Generate>];
+    let served = kinds.iter().find_map(|answer| answer(name));
+    ExitCode::from(if matches!(served, Some(Ok(()))) { 0 } else { 2 })
 }

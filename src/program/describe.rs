@@ -50,7 +50,7 @@ impl Body {
             instructions: code().filter(|i| i.role == Role::Hashed).count() as u32,
             hash,
             embedded_hash: block.embedded_hash,
-            successors: block.successors.clone(),
+            successors: distinct(block.successors.iter().copied()),
             exit,
             condition: branch.and_then(|branch| branch.condition),
             cases: block.cases.clone(),

@@ -79,6 +79,25 @@ pub struct FunctionKey {
 }
 
 impl Program {
+    /// How many blocks its functions have in all.
+    pub fn block_count(&self) -> usize {
+        self.functions.iter().map(|function| function.blocks.len()).sum()
+    }
+
+    /// The first part of the triple.
+    pub(crate) fn architecture(&self) -> &str {
+        self.triple.split('-').next().unwrap_or_default()
+    }
+
+    /// Becomes a `llvm22` program of the functions that LLVM embedded hashes for.
+    pub(crate) fn keep_embedded_hashes(&mut self) {
+        self.scheme = Scheme::Llvm22;
+        self.functions.retain(Function::has_embedded_hashes);
+        for block in self.functions.iter_mut().flat_map(|function| &mut function.blocks) {
+            block.hash = block.embedded_hash.unwrap_or(block.hash);
+        }
+    }
+
     /// A key for each function, in order.
     pub(crate) fn keys(&self) -> Vec<FunctionKey> {
         let mut namesakes = FxHashMap::<&str, u32>::default();
@@ -136,6 +155,10 @@ impl Function {
     pub fn edges(&self) -> impl Iterator<Item = (BlockIndex, BlockIndex)> + '_ {
         let blocks = self.blocks.iter().enumerate();
         blocks.flat_map(|(from, block)| block.successors.iter().map(move |&to| (from.into(), to)))
+    }
+
+    pub(crate) fn has_embedded_hashes(&self) -> bool {
+        self.blocks.iter().all(|block| block.embedded_hash.is_some())
     }
 
     /// Checks a function that was read from a file, so that indexing it cannot panic.
