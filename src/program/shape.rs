@@ -1,1 +1,0 @@
-//! The shape hash of a function.
