@@ -1,1 +1,0 @@
-//! Adds profiles of one build together.
