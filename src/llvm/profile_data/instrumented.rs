@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ffi::{self, Output, Tag};
+use super::ffi::{self, Output, Reader, Tag};
 use super::{Action, tidy};
 use crate::error::{Error, Result};
 
@@ -73,16 +73,18 @@ pub fn is_instrumented(profile: &[u8]) -> bool {
 
 pub fn read(profile: &[u8]) -> Result<InstrumentedProfile> {
     let mut read = InstrumentedProfile::default();
-    ffi::visit(ffi::blockmark_visit_instrumented, profile, Output::None, |tag, name, numbers| {
+    let entries = ffi::list(Reader::Instrumented, profile)
+        .map_err(|error| error.advise("check it with `llvm-profdata show`"))?;
+    for (tag, name, numbers) in entries {
         let sites = read.functions.last_mut().map(|function| &mut function.sites);
-        match (tag, numbers, sites) {
+        match (tag, &numbers[..], sites) {
             (Tag::Header, &[version, is_ir_level, has_heap_profile], _) => {
                 read.indexed_version = profile.starts_with(INDEXED_MAGIC).then_some(version as u32);
                 read.is_ir_level = is_ir_level != 0;
                 read.has_heap_profile = has_heap_profile != 0;
             }
             (Tag::Function, &[hash, ref counters @ ..], _) => read.functions.push(Function {
-                name: name.to_owned(),
+                name,
                 hash,
                 counters: counters.to_vec(),
                 sites: Vec::new(),
@@ -95,20 +97,18 @@ pub fn read(profile: &[u8]) -> Result<InstrumentedProfile> {
                 };
                 sites.push(ValueSite { kind, index: index as u32, values: Vec::new() });
             }
-            (Tag::Target, &[value, count], Some(sites)) => {
+            (Tag::Value, &[value, count], Some(sites)) => {
                 let site = sites.last_mut().expect("a site comes before its values");
                 let value = match site.kind {
                     ValueKind::MemorySize => value.to_string(),
                     _ if name.is_empty() => format!("{value:#018x}"),
-                    _ => name.to_owned(),
+                    _ => name,
                 };
                 site.values.push((value, count));
             }
             _ => unreachable!("the shim shows nothing else"),
         }
-        Action::Drop
-    })
-    .map_err(|error| error.advise("check it with `llvm-profdata show`"))?;
+    }
     Ok(read)
 }
 
@@ -118,14 +118,8 @@ pub fn read(profile: &[u8]) -> Result<InstrumentedProfile> {
 pub fn rewrite(profile: &[u8], actions: &[Action]) -> Result<Vec<u8>> {
     let version = profile.starts_with(INDEXED_MAGIC).then(|| word(profile, VERSION_AT) as u32);
     let is_old = version.is_some_and(|version| version <= OLDEST_WRITTEN_VERSION);
-    let write = |actions: &[Action]| {
-        let output = if is_old { Output::Alternative } else { Output::Native };
-        let mut actions = actions.iter().copied();
-        ffi::visit(ffi::blockmark_visit_instrumented, profile, output, |tag, _, _| match tag {
-            Tag::Function | Tag::Site => actions.next().unwrap_or(Action::Keep),
-            _ => Action::Keep,
-        })
-    };
+    let output = if is_old { Output::Alternative } else { Output::Native };
+    let write = |actions| ffi::write(Reader::Instrumented, profile, output, actions);
     // The writer always computes the summary, so the whole profile's is copied over it.
     let (whole, mut part) = (write(&[])?, write(actions)?);
     let summaries = summaries(&whole);

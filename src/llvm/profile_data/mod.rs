@@ -6,6 +6,7 @@ pub mod sample;
 
 use std::borrow::Cow;
 
+pub use ffi::Pass;
 use serde::{Deserialize, Serialize};
 
 /// What becomes of an entry when a profile is written again.
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub enum Action {
     Keep,
     /// Kept only to hold other entries, without its own counts where LLVM can do without them.
+    /// A call target, which holds nothing, keeps its count and loses its name instead.
     Blank,
     Drop,
 }

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Action;
-use super::ffi::{self, Output, Tag};
+use super::ffi::{self, Output, Reader, Tag};
 use crate::error::{Error, Result};
 
-/// A sample profile's entries, each before those that it holds.
+/// A sample profile's entries, each before those that it holds. A function's inlined call sites
+/// come before its lines, and a line's targets come hottest first.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct SampleProfile {
     pub is_text: bool,
@@ -46,6 +47,9 @@ impl Entry {
     pub const DUPLICATED_INTO_BASE: u32 = 4;
 }
 
+/// How the names of blank call targets start. No program has such a function.
+pub const BALLAST: &str = "__blockmark_ballast";
+
 /// LLVM's `SampleProfileFormat`.
 const TEXT: u64 = 1;
 const GCC: u64 = 3;
@@ -58,7 +62,9 @@ pub fn is_binary(profile: &[u8]) -> bool {
 
 pub fn read(profile: &[u8]) -> Result<SampleProfile> {
     let (mut read, mut format) = (SampleProfile::default(), 0);
-    ffi::visit(ffi::blockmark_visit_samples, profile, Output::None, |tag, name, numbers| {
+    let entries = ffi::list(Reader::Samples, profile)
+        .map_err(|error| error.advise("check it with `llvm-profdata show --sample`"))?;
+    for (tag, name, numbers) in entries {
         let number = |position| numbers.get(position).copied().unwrap_or(0);
         let kind = match tag {
             Tag::Function => EntryKind::Function,
@@ -68,7 +74,7 @@ pub fn read(profile: &[u8]) -> Result<SampleProfile> {
             _ => {
                 format = number(0);
                 (read.has_contexts, read.has_probes) = (number(1) != 0, number(2) != 0);
-                return Action::Drop;
+                continue;
             }
         };
         read.entries.push(Entry {
@@ -76,14 +82,12 @@ pub fn read(profile: &[u8]) -> Result<SampleProfile> {
             depth: number(0) as u32,
             offset: number(1) as u32,
             discriminator: number(2) as u32,
-            name: name.to_owned(),
+            name,
             count: number(3),
             head: number(4),
             attributes: number(5) as u32,
         });
-        Action::Drop
-    })
-    .map_err(|error| error.advise("check it with `llvm-profdata show --sample`"))?;
+    }
     if format == GCC {
         return Err(Error::unsupported("LLVM cannot write GCC's sample profile format")
             .advise("convert it with `llvm-profdata merge --sample --extbinary`"));
@@ -96,9 +100,5 @@ pub fn read(profile: &[u8]) -> Result<SampleProfile> {
 /// as extensible binary. A binary result has the whole profile's summary.
 pub fn rewrite(profile: &[u8], actions: &[Action], as_binary: bool) -> Result<Vec<u8>> {
     let output = if as_binary { Output::Alternative } else { Output::Native };
-    let mut actions = actions.iter().copied();
-    ffi::visit(ffi::blockmark_visit_samples, profile, output, |tag, _, _| match tag {
-        Tag::Header => Action::Keep,
-        _ => actions.next().unwrap_or(Action::Keep),
-    })
+    ffi::write(Reader::Samples, profile, output, actions)
 }

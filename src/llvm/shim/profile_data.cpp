@@ -1,6 +1,7 @@
 // LLVM's readers and writers of sample and instrumented profiles. Each entry of a profile is
 // shown to Rust, which answers what becomes of it.
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/ProfileData/InstrProfReader.h"
@@ -14,7 +15,7 @@ using namespace llvm::sampleprof;
 
 // These mirror src/llvm/profile_data/ffi.rs.
 namespace {
-enum class Tag : uint32_t { Header, Function, Inlined, Line, Target, Site, Output, Failure };
+enum class Tag : uint32_t { Header, Function, Inlined, Line, Target, Site, Value, Output, Failure };
 enum class Action : uint32_t { Keep, Blank, Drop };
 enum class Output : uint32_t { None, Native, Alternative };
 
@@ -47,6 +48,9 @@ struct ExtBinaryWriter : SampleProfileWriterExtBinary {
 
   std::error_code writeOneSection(SecType Type, uint32_t Index,
                                   const SampleProfileMap &Part) override {
+    if (Type == SecNameTable)
+      for (const auto &Entry : Part)
+        addNames(Entry.second);
     bool Fixed = Type == SecProfSummary || Type == SecNameTable;
     return SampleProfileWriterExtBinary::writeOneSection(Type, Index, Fixed ? Whole : Part);
   }
@@ -60,7 +64,9 @@ struct RawBinaryWriter : SampleProfileWriterBinary {
     Format = SPF_Binary;
   }
 
-  std::error_code writeHeader(const SampleProfileMap &) override {
+  std::error_code writeHeader(const SampleProfileMap &Part) override {
+    for (const auto &Entry : Part)
+      addNames(Entry.second);
     return SampleProfileWriterBinary::writeHeader(Whole);
   }
 };
@@ -68,6 +74,11 @@ struct RawBinaryWriter : SampleProfileWriterBinary {
 struct SampleWalk {
   Visitor Visit;
   bool SawVTables = false;
+  StringSet<> Names = {};
+
+  FunctionId ballast(unsigned Number) {
+    return FunctionId(Names.insert("__blockmark_ballast." + utostr(Number)).first->getKey());
+  }
 
   // Fills To with what Rust keeps of From, and says whether it keeps From itself.
   bool copy(const FunctionSamples &From, FunctionSamples &To, uint64_t Depth, LineLocation Site) {
@@ -83,19 +94,26 @@ struct SampleWalk {
     To.setTotalSamples(Own == Action::Blank ? !Depth && !From.empty() : From.getTotalSamples());
     To.setHeadSamples(Own == Action::Blank ? 0 : From.getHeadSamples());
 
-    for (const auto &[At, Record] : From.getBodySamples()) {
-      if (Visit(Tag::Line, "", {Depth + 1, At.LineOffset, At.Discriminator, Record.getSamples()}) !=
-          Action::Drop)
-        To.addBodySamples(At.LineOffset, At.Discriminator, Record.getSamples());
-      for (const auto &[Callee, Count] : Record.getSortedCallTargets())
-        if (Visit(Tag::Target, Callee.str(), {Depth + 2, At.LineOffset, At.Discriminator, Count}) !=
-            Action::Drop)
-          To.addCalledTargetSamples(At.LineOffset, At.Discriminator, Callee, Count);
-    }
     for (const auto &[At, Callees] : From.getCallsiteSamples())
       for (const auto &[Name, Callee] : Callees)
         if (FunctionSamples Kept; copy(Callee, Kept, Depth + 1, At))
           To.functionSamplesAt(At)[Name] = std::move(Kept);
+    for (const auto &[At, Record] : From.getBodySamples()) {
+      if (Visit(Tag::Line, "", {Depth + 1, At.LineOffset, At.Discriminator, Record.getSamples()}) !=
+          Action::Drop)
+        To.addBodySamples(At.LineOffset, At.Discriminator, Record.getSamples());
+      unsigned Unnamed = 0;
+      for (const auto &[Callee, Count] : Record.getSortedCallTargets()) {
+        Action Fate =
+            Visit(Tag::Target, Callee.str(), {Depth + 2, At.LineOffset, At.Discriminator, Count});
+        if (Fate == Action::Keep)
+          To.addCalledTargetSamples(At.LineOffset, At.Discriminator, Callee, Count);
+        // In halves, so that it sorts after an equal target that is kept.
+        if (Fate == Action::Blank)
+          for (uint64_t Half : {Count - Count / 2, Count / 2})
+            To.addCalledTargetSamples(At.LineOffset, At.Discriminator, ballast(Unnamed++), Half);
+      }
+    }
     for (const auto &[At, Types] : From.getCallsiteTypeCounts()) {
       SawVTables = true;
       if (To.getBodySamples().count(At) || To.getCallsiteSamples().count(At))
@@ -205,7 +223,7 @@ extern "C" void blockmark_visit_instrumented(const char *Data, size_t Size, Outp
         else
           Kept.addValueData(Kind, Site, Values, nullptr);
         for (InstrProfValueData Value : Values)
-          Visit(Tag::Target,
+          Visit(Tag::Value,
                 Kind == IPVK_MemOPSize ? "" : Reader.getSymtab().getFuncOrVarName(Value.Value),
                 {Value.Value, Value.Count});
       }
@@ -221,8 +239,8 @@ extern "C" void blockmark_visit_instrumented(const char *Data, size_t Size, Outp
   std::string Bytes;
   raw_string_ostream OS(Bytes);
   // Temporal traces order functions for the linker; no compiler reads them.
-  if (Visit.failed(Reader.readBinaryIds(Binaries)) ||
-      Visit.failed(Writer.mergeProfileKind(Reader.getProfileKind() & ~InstrProfKind::TemporalProfile)))
+  InstrProfKind Kind = Reader.getProfileKind() & ~InstrProfKind::TemporalProfile;
+  if (Visit.failed(Reader.readBinaryIds(Binaries)) || Visit.failed(Writer.mergeProfileKind(Kind)))
     return;
   Writer.addBinaryIds(Binaries);
   if (!Visit.failed(Writer.write(OS)))
