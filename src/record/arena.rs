@@ -94,8 +94,11 @@ pub struct Block {
     pub start: u64,
     /// The address of the last instruction.
     pub last: u64,
-    /// The address after the last instruction.
+    /// The address after the last instruction, or 0 if control cannot fall through to it.
     pub next: u64,
+    /// `last`, unless that is a branch to itself. QEMU goes back there for a `rep` prefix, a
+    /// restarted system call, and an instruction that crosses into the next page.
+    pub again: u64,
     /// Where a direct branch goes.
     pub target: u64,
     /// None for code that no file holds.
@@ -118,6 +121,8 @@ pub struct Exec {
 pub struct Lane {
     /// The process that is using it, or 0.
     pub owner: AtomicU32,
+    /// The state of its thread (see [`Step`]), for when that dies without notice.
+    pub state: AtomicU64,
     /// The [`Span`] of a hash table of [`Step`]s.
     table: AtomicU64,
     /// A ring of samples. Each is `pair(pid, tid)`, a length, and that many `pair`s of the blocks
@@ -127,20 +132,28 @@ pub struct Lane {
     pub words_read: AtomicU64,
 }
 
-/// How often a thread in some state went on to some block.
+/// How often a thread in some state did something other than fall through to the next block.
 ///
 /// A state is the `pair` of the block that began the current fall-through range and the block
 /// that is running. State 0 comes before a thread's or a signal handler's first block.
-#[derive(Default)]
-#[repr(C, align(32))]
+#[repr(C)]
 pub struct Step {
     pub state: AtomicU64,
-    pub next_state: AtomicU64,
-    pub count: AtomicU64,
-    /// The plugin's name for the next block; 0 in an empty slot.
+    /// The block that it went to, plus one of the kinds below; 0 in an empty slot.
     pub key: AtomicU32,
-    /// 1 for a taken branch, else 0.
-    pub taken: AtomicU32,
+    /// Wraps, since a stop that is taken back may have been counted in another lane.
+    pub count: AtomicU64,
+}
+
+impl Step {
+    /// The bits of a key that are not a block's ID. With none set, it is a taken branch.
+    pub const KIND: u32 = 7;
+    /// A taken branch that at other times may be a signal's delivery.
+    pub const DOUBTFUL_BRANCH: u32 = 1;
+    /// From state 0: a thread or a signal handler began.
+    pub const START: u32 = 3;
+    /// With no block: the thread ended or was interrupted.
+    pub const STOP: u32 = 2;
 }
 
 pub fn pair(low: u32, high: u32) -> u64 {
@@ -203,6 +216,11 @@ impl<'a> Arena<'a> {
         Node<T>: Shared,
     {
         &self.node(id).item
+    }
+
+    /// The inverse of `get`.
+    pub fn id<T>(self, item: &T) -> Id {
+        std::ptr::from_ref(item).addr().wrapping_sub(self.0.as_ptr().addr()) as Id
     }
 
     pub fn items<T: 'a>(self, list: &List<T>) -> impl Iterator<Item = (Id, &'a T)> + use<'a, T>

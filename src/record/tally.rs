@@ -1,35 +1,39 @@
 //! Turns the plugin's counts of steps into an exact recording.
 //!
-//! The plugin never notes that a thread stopped, since it may get no chance to. A state that was
-//! entered more often than it was left is where threads stopped.
+//! A thread that is killed cannot note its stop. Its lane tells where it was, and a range that was
+//! begun more often than it was ended shows it too.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use rustc_hash::FxHashMap;
 
-use super::arena::{Arena, Block, Id, Step, unpair};
+use super::arena::{Arena, Block, Id, Step, pair, unpair};
 use super::exact::{Boundary, Branch, ExactRecording, Location, Module, Range};
 use super::mapped::Mappings;
 
 pub fn tally(arena: Arena<'_>, mappings: &mut Mappings) -> ExactRecording {
-    let lanes = arena.items(&arena.header().lanes);
-    let steps: Vec<_> = lanes
-        .flat_map(|(_, lane)| arena.array::<Step>(lane.table()))
-        .filter(|step| step.key.load(Acquire) != 0)
-        .map(|step| {
-            let [state, next, count] =
-                [&step.state, &step.next_state, &step.count].map(|word| word.load(Relaxed));
-            (state, next, count, step.taken.load(Relaxed) != 0)
-        })
-        .filter(|&(_, next, count, _)| next != 0 && count != 0)
-        .collect();
+    let lanes: Vec<_> = arena.items(&arena.header().lanes).map(|(_, lane)| lane).collect();
+    let mut steps = FxHashMap::<(u64, u32), u64>::default();
+    for step in lanes.iter().flat_map(|lane| arena.array::<Step>(lane.table())) {
+        if let key @ 1.. = step.key.load(Acquire) {
+            let count = steps.entry((step.state.load(Relaxed), key)).or_default();
+            *count = count.wrapping_add(step.count.load(Relaxed));
+        }
+    }
+    steps.retain(|_, count| *count as i64 > 0);
     mappings.update(arena);
 
     let anonymous = Module { path: "//anon".into(), build_id: Vec::new() };
     let mapped = |block: &Block| mappings.position(block.mapping).map(|n| &mappings.all[n]);
     let mut modules: Vec<_> = mappings.all.iter().map(|mapped| mapped.module.clone()).collect();
-    if steps.iter().any(|step| mapped(arena.get(unpair(step.1).1)).is_none()) {
+    if arena
+        .header()
+        .blocks
+        .iter()
+        .flat_map(|list| arena.items(list))
+        .any(|(_, block)| mapped(block).is_none())
+    {
         modules.push(anonymous.clone());
     }
     modules.sort();
@@ -42,24 +46,39 @@ pub fn tally(arena: Arena<'_>, mappings: &mut Mappings) -> ExactRecording {
         Location { module: modules.partition_point(|other| other < module).into(), offset }
     };
     let first = |state| locate(unpair(state).0, |block| block.start);
-    let last = |state| locate(unpair(state).1, |block| block.last);
+    let last = |state| {
+        // No linker lets code fall through from one file into the next.
+        let (start, end) = (first(state), locate(unpair(state).1, |block| block.last));
+        if end.module == start.module { end.max(start) } else { start }
+    };
 
     let (mut branches, mut ranges) = (BTreeMap::new(), BTreeMap::new());
     let (mut starts, mut stops) = (BTreeMap::new(), BTreeMap::new());
-    let mut remaining = FxHashMap::<u64, i128>::default();
-    for (state, next, count, taken) in steps {
-        *remaining.entry(next).or_default() += i128::from(count);
-        *remaining.entry(state).or_default() -= i128::from(count);
-        if state == 0 {
-            *starts.entry(first(next)).or_default() += count;
-        } else if taken {
-            *branches.entry((last(state), first(next))).or_default() += count;
+    let mut unfinished = FxHashMap::<Id, i128>::default();
+    for ((state, key), count) in steps {
+        let (block, kind) = (key & !Step::KIND, key & Step::KIND);
+        let next = pair(block, block);
+        match kind {
+            Step::START => *starts.entry(first(next)).or_default() += count,
+            Step::STOP => *stops.entry(last(state)).or_default() += count,
+            _ => *branches.entry((last(state), first(next))).or_default() += count,
+        }
+        if kind != Step::STOP {
+            *unfinished.entry(block).or_default() += i128::from(count);
+        }
+        if kind != Step::START {
+            *unfinished.entry(unpair(state).0).or_default() -= i128::from(count);
             *ranges.entry((first(state), last(state))).or_default() += count;
         }
     }
-    for (state, count) in remaining.into_iter().filter(|&(_, count)| count > 0) {
-        *stops.entry(last(state)).or_default() += count as u64;
-        *ranges.entry((first(state), last(state))).or_default() += count as u64;
+    let mut killed: Vec<_> = lanes.iter().map(|lane| lane.state.load(Relaxed)).collect();
+    for (block, count) in unfinished {
+        for _ in 0..count.min(lanes.len() as i128) {
+            let known = killed.iter().position(|&state| unpair(state).0 == block);
+            let state = known.map_or(pair(block, block), |position| killed.swap_remove(position));
+            *stops.entry(last(state)).or_default() += 1;
+            *ranges.entry((first(state), last(state))).or_default() += 1;
+        }
     }
     let boundaries = |counts: BTreeMap<_, _>| {
         counts.into_iter().map(|(at, count)| Boundary { at, count }).collect()

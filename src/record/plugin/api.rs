@@ -7,6 +7,7 @@
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr::null;
 
+use super::arena::Block;
 use super::{code, syscalls};
 
 /// The start of `qemu_info_t`.
@@ -37,9 +38,9 @@ unsafe extern "C" {
     fn qemu_plugin_register_vcpu_syscall_ret_cb(id: u64, callback: *const (), user: *const ());
     pub safe fn qemu_plugin_register_vcpu_tb_exec_cb(
         tb: &Tb,
-        callback: extern "C" fn(vcpu: c_uint, user: usize),
+        callback: extern "C" fn(vcpu: c_uint, block: &Block),
         flags: c_int,
-        user: usize,
+        block: &'static Block,
     );
     pub safe fn qemu_plugin_tb_n_insns(tb: &Tb) -> usize;
     pub safe fn qemu_plugin_tb_get_insn(tb: &Tb, index: usize) -> Option<&Insn>;

@@ -34,8 +34,10 @@ pub fn translate(tb: &Tb) {
         let bytes = unsafe { std::slice::from_raw_parts(host, size) };
         (mapping_at(start), decode::ending(plugin().guest, address, bytes))
     };
-    let next = address.wrapping_add(size as u64);
-    let block = Block { start, last: address, next, target, mapping, ending };
+    let falls_through = matches!(ending, decode::PLAIN | decode::CONDITIONAL);
+    let next = if falls_through { address.wrapping_add(size as u64) } else { 0 };
+    let again = if target == address { 0 } else { address };
+    let block = Block { start, last: address, next, again, target, mapping, ending };
 
     let arena = plugin().arena;
     let header = arena.header();
@@ -47,7 +49,7 @@ pub fn translate(tb: &Tb) {
         0 => thread::on_block::<false>,
         _ => thread::on_block::<true>,
     };
-    api::qemu_plugin_register_vcpu_tb_exec_cb(tb, callback, api::NO_REGISTERS, id as usize);
+    api::qemu_plugin_register_vcpu_tb_exec_cb(tb, callback, api::NO_REGISTERS, arena.get(id));
 }
 
 fn mapping_at(address: u64) -> Id {

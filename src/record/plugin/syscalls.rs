@@ -38,8 +38,8 @@ fn call(number: i64) -> Call {
 }
 
 thread_local! {
-    /// The exec in progress.
-    static EXEC: Cell<Option<Id>> = const { Cell::new(None) };
+    /// The exec in progress, and the state in which the thread asked for it.
+    static EXEC: Cell<Option<(Id, u64)>> = const { Cell::new(None) };
     /// The arguments of the sigaction in progress.
     static ACTION: Cell<[u64; 2]> = const { Cell::new([0; 2]) };
 }
@@ -48,10 +48,9 @@ pub fn enter(vcpu: u32, number: i64, arguments: [u64; 2]) {
     match call(number) {
         Call::Sigaction => ACTION.set(arguments),
         Call::Exec(path) => {
-            EXEC.set(note_exec(arguments[path]));
-            thread::with(vcpu, thread::Thread::pause);
+            EXEC.set(note_exec(arguments[path]).map(|exec| (exec, thread::end(vcpu))));
         }
-        Call::Exit => thread::end(vcpu),
+        Call::Exit => _ = thread::end(vcpu),
         _ => {}
     }
 }
@@ -73,7 +72,8 @@ pub fn leave(vcpu: u32, number: i64, result: i64) {
         // A new thread does not come through here, so this is a new process.
         Call::Clone if result == 0 => thread::forget_all(),
         Call::Exec(_) => {
-            if let Some(failed) = EXEC.take() {
+            if let Some((failed, state)) = EXEC.take() {
+                thread::with(vcpu, |thread| thread.resume_at(state));
                 plugin().arena.get::<Exec>(failed).count.fetch_sub(1, Relaxed);
             }
         }

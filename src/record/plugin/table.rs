@@ -1,9 +1,10 @@
-//! A lane's hash table of steps, which both counts them and remembers how each was classified.
+//! A lane's hash table of steps, which both counts them and vouches for those seen before.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::api;
-use super::arena::{Arena, Lane, QUEUE_WORDS, Span, Step};
+use super::arena::{Arena, Lane, QUEUE_WORDS, Step};
 
 const FIRST_SLOTS: usize = 1 << 10;
 
@@ -12,13 +13,10 @@ const FIRST_SLOTS: usize = 1 << 10;
 pub struct Table {
     slots: &'static [Step],
     filled: usize,
-    pub lane: Option<&'static Lane>,
+    pub lane: &'static Lane,
 }
 
 impl Table {
-    /// Finds nothing, and has no lane.
-    pub const NONE: Self = Self { slots: &[], filled: 0, lane: None };
-
     /// Takes a free lane, with what earlier threads counted in it, or else a new one.
     pub fn claim(arena: Arena<'static>) -> Option<Self> {
         let (header, pid) = (arena.header(), std::process::id());
@@ -26,20 +24,13 @@ impl Table {
         let lane = arena.items(&header.lanes).map(|(_, lane)| lane).find(take).or_else(|| {
             let mut lane = Lane::default();
             lane.owner = pid.into();
-            lane.queue = arena.allocate::<std::sync::atomic::AtomicU64>(QUEUE_WORDS)?;
+            lane.queue = arena.allocate::<AtomicU64>(QUEUE_WORDS)?;
             lane.set_table(arena.allocate::<Step>(FIRST_SLOTS)?);
             Some(arena.get(arena.push(&header.lanes, lane)?))
         })?;
         let slots = arena.array::<Step>(lane.table());
         let filled = slots.iter().filter(|step| step.key.load(Relaxed) != 0).count();
-        Some(Self { slots, filled, lane: Some(lane) })
-    }
-
-    /// Leaves the lane to another thread.
-    pub fn release(&mut self) {
-        if let Some(lane) = std::mem::replace(self, Self::NONE).lane {
-            lane.owner.store(0, Release);
-        }
+        Some(Self { slots, filled, lane })
     }
 
     /// The step's slot, or else the empty one where it belongs.
@@ -61,38 +52,29 @@ impl Table {
     }
 
     /// The step's slot, made if need be. `None` if the arena is full.
-    pub fn entry(
-        &mut self,
-        arena: Arena<'static>,
-        (state, key): (u64, u32),
-        (next_state, taken): (u64, u32),
-    ) -> Option<&'static Step> {
+    pub fn entry(&mut self, arena: Arena<'static>, state: u64, key: u32) -> Option<&'static Step> {
         if self.filled * 4 > self.slots.len() {
             self.grow(arena)?;
         }
-        self.find(state, key)
-            .or_else(|empty| {
-                let step = empty.ok_or(())?;
-                step.state.store(state, Relaxed);
-                step.next_state.store(next_state, Relaxed);
-                step.taken.store(taken, Relaxed);
-                step.key.store(key, Release);
-                self.filled += 1;
-                Ok::<_, ()>(step)
-            })
-            .ok()
+        let empty = match self.find(state, key) {
+            Ok(step) => return Some(step),
+            Err(empty) => empty?,
+        };
+        empty.state.store(state, Relaxed);
+        empty.key.store(key, Release);
+        self.filled += 1;
+        Some(empty)
     }
 
     fn grow(&mut self, arena: Arena<'static>) -> Option<()> {
-        let span: Span = arena.allocate::<Step>(self.slots.len() * 2)?;
+        let span = arena.allocate::<Step>(self.slots.len() * 2)?;
         let old = std::mem::replace(&mut self.slots, arena.array(span));
         self.filled = 0;
         for step in old.iter().filter(|step| step.key.load(Relaxed) != 0) {
-            let name = (step.state.load(Relaxed), step.key.load(Relaxed));
-            let outcome = (step.next_state.load(Relaxed), step.taken.load(Relaxed));
-            self.entry(arena, name, outcome)?.count.store(step.count.load(Relaxed), Relaxed);
+            let moved = self.entry(arena, step.state.load(Relaxed), step.key.load(Relaxed))?;
+            moved.count.store(step.count.load(Relaxed), Relaxed);
         }
-        self.lane?.set_table(span);
+        self.lane.set_table(span);
 
         // Whole pages on any host.
         const PAGE: usize = 1 << 16;

@@ -1,7 +1,8 @@
 //! Follows one guest thread from block to block.
 //!
-//! The usual step is one table lookup and one increment, with no branch that depends on where the
-//! guest went. Only a step that is new, or that may involve a signal, is thought about.
+//! Falling through to the next block is a comparison, and a branch that has been seen before is a
+//! lookup and an increment. The next state never comes from the table, so that the processor need
+//! not wait for it. Only a step that is new, or that may involve a signal, is thought about.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -10,16 +11,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::time::Duration;
 
-use super::arena::{Block, Id, MAX_DEPTH, QUEUE_WORDS, Step, pair, unpair};
+use super::arena::{Arena, Block, Id, MAX_DEPTH, QUEUE_WORDS, Step, pair, unpair};
 use super::decode::{CONDITIONAL, DIRECT, INDIRECT, PLAIN};
 use super::table::Table;
 use super::{api, plugin, signals};
 
-/// The state before a thread's first block and after a signal handler's last. No table holds it.
-const NOWHERE: u64 = u64::MAX;
-/// Added to a block's ID in the key of a step that must be classified afresh each time.
-const UNUSUAL_BRANCH: u32 = 1;
-const UNUSUAL_FALL_THROUGH: u32 = 2;
+/// The state before a thread's first block and after a signal handler's last.
+const NOWHERE: u64 = 0;
 /// Handlers that leave by `longjmp` never resume what they interrupted, so the oldest are dropped.
 const MAX_INTERRUPTIONS: usize = 64;
 const HISTORY: usize = 2 * MAX_DEPTH as usize;
@@ -27,6 +25,10 @@ const HISTORY: usize = 2 * MAX_DEPTH as usize;
 pub struct Thread {
     /// See [`Step`].
     state: u64,
+    /// The running block's `next` and `again`.
+    next: u64,
+    again: u64,
+    arena: Arena<'static>,
     table: Table,
     /// Taken branches so far.
     taken: u64,
@@ -52,7 +54,8 @@ struct Interruption {
 #[derive(Clone, Copy, PartialEq)]
 enum Flow {
     FallThrough,
-    Branch,
+    /// With the kind for its key.
+    Branch(u32),
     /// The last block cannot have led here.
     Break,
 }
@@ -66,34 +69,35 @@ thread_local! {
 static BY_VCPU: [AtomicPtr<Thread>; 4096] = [const { AtomicPtr::new(null_mut()) }; 4096];
 
 /// Runs at the start of every block.
-pub extern "C" fn on_block<const SAMPLED: bool>(vcpu: u32, block: usize) {
+pub extern "C" fn on_block<const SAMPLED: bool>(vcpu: u32, block: &Block) {
     let thread = BY_VCPU.get(vcpu as usize).map_or(null_mut(), |thread| thread.load(Relaxed));
     // SAFETY: only this host thread uses this CPU's entry, and callbacks do not nest.
-    if let Some(thread) = unsafe { thread.as_mut() }
-        && let Ok(step) = thread.table.find(thread.state, block as Id)
-    {
-        return thread.take::<SAMPLED>(step, block as Id);
+    if !unsafe { thread.as_mut() }.is_some_and(|thread| thread.try_usual::<SAMPLED>(block)) {
+        on_unusual_block::<SAMPLED>(vcpu, block);
     }
-    on_other_block::<SAMPLED>(vcpu, block as Id);
 }
 
 #[cold]
 #[inline(never)]
-extern "C" fn on_other_block<const SAMPLED: bool>(vcpu: u32, block: Id) {
+extern "C" fn on_unusual_block<const SAMPLED: bool>(vcpu: u32, block: &Block) {
     with(vcpu, |thread| {
-        match thread.table.find(thread.state, block).ok().or_else(|| thread.learn(block)) {
-            Some(step) => thread.take::<SAMPLED>(step, block),
-            None => thread.state = NOWHERE,
+        if !thread.try_usual::<SAMPLED>(block) {
+            thread.work_out::<SAMPLED>(block);
         }
     });
 }
 
+/// Does nothing if the arena has no room for another thread.
 pub fn with(vcpu: u32, action: impl FnOnce(&mut Thread)) {
-    if CURRENT.get().is_null() {
-        set_current(vcpu, Box::into_raw(Box::new(Thread::new())));
+    if CURRENT.get().is_null()
+        && let Some(thread) = Thread::new()
+    {
+        set_current(vcpu, Box::into_raw(Box::new(thread)));
     }
     // SAFETY: it belongs to this host thread, and callbacks do not nest.
-    action(unsafe { &mut *CURRENT.get() });
+    if let Some(thread) = unsafe { CURRENT.get().as_mut() } {
+        action(thread);
+    }
 }
 
 fn set_current(vcpu: u32, thread: *mut Thread) -> *mut Thread {
@@ -103,12 +107,17 @@ fn set_current(vcpu: u32, thread: *mut Thread) -> *mut Thread {
     CURRENT.replace(thread)
 }
 
-pub fn end(vcpu: u32) {
+/// Leaves the thread's lane to another, and returns its last state.
+pub fn end(vcpu: u32) -> u64 {
     let thread = set_current(vcpu, null_mut());
-    if !thread.is_null() {
-        // SAFETY: `with` made it from a box, and both pointers to it are gone.
-        unsafe { Box::from_raw(thread) }.pause();
+    if thread.is_null() {
+        return NOWHERE;
     }
+    // SAFETY: `with` made it from a box, and both pointers to it are gone.
+    let mut thread = unsafe { Box::from_raw(thread) };
+    let state = thread.stop();
+    thread.table.lane.owner.store(0, Release);
+    state
 }
 
 /// In a forked child, where the threads and their lanes are still the parent's.
@@ -118,12 +127,16 @@ pub fn forget_all() {
 }
 
 impl Thread {
-    fn new() -> Self {
-        let header = plugin().arena.header();
+    fn new() -> Option<Self> {
+        let arena = plugin().arena;
+        let header = arena.header();
         let ordinal = header.threads.fetch_add(1, Relaxed);
         let mut thread = Self {
             state: NOWHERE,
-            table: Table::NONE,
+            next: 0,
+            again: 0,
+            arena,
+            table: Table::claim(arena)?,
             taken: 0,
             due: 0,
             floor: 0,
@@ -135,79 +148,114 @@ impl Thread {
         };
         // Starting anywhere in a period gives short threads their share of samples.
         thread.due = 1 + thread.random_below(header.period.load(Relaxed));
-        thread
-    }
-
-    /// Gives up the lane, which the next block, if there is one, claims again.
-    pub fn pause(&mut self) {
-        self.table.release();
+        Some(thread)
     }
 
     pub fn leave_handler(&mut self) {
-        self.state = NOWHERE;
+        self.stop();
         self.resuming = self.interruptions.pop_back();
-        self.floor = self.taken;
+    }
+
+    /// Takes back the stop in `state` when the next block runs.
+    pub fn resume_at(&mut self, state: u64) {
+        self.resuming = Some(Interruption { state, by_fault: false });
+    }
+
+    /// Ends the current range without a branch, and returns the state that it ended in.
+    fn stop(&mut self) -> u64 {
+        let state = std::mem::replace(&mut self.state, NOWHERE);
+        if state != NOWHERE {
+            self.count(state, Step::STOP, 1);
+        }
+        self.table.lane.state.store(NOWHERE, Relaxed);
+        (self.next, self.again, self.floor) = (0, 0, self.taken);
+        state
+    }
+
+    fn count(&mut self, state: u64, key: u32, change: i64) {
+        if let Some(step) = self.table.entry(self.arena, state, key) {
+            step.count.store(step.count.load(Relaxed).wrapping_add_signed(change), Relaxed);
+        }
     }
 
     #[inline(always)]
-    fn take<const SAMPLED: bool>(&mut self, step: &Step, block: Id) {
-        let previous = std::mem::replace(&mut self.state, step.next_state.load(Relaxed));
-        if SAMPLED {
-            // Written even for a fall-through, and then overwritten.
-            self.history[self.taken as usize % HISTORY] = pair(unpair(previous).1, block);
-            self.taken += u64::from(step.taken.load(Relaxed));
-            if self.taken == self.due {
-                self.sample();
+    fn try_usual<const SAMPLED: bool>(&mut self, block: &Block) -> bool {
+        let id = self.arena.id(block);
+        if block.start == self.next || block.start == self.again {
+            self.enter::<SAMPLED>(unpair(self.state).0, block);
+        } else if let Ok(step) = self.table.find(self.state, id) {
+            if !SAMPLED {
+                step.count.store(step.count.load(Relaxed) + 1, Relaxed);
             }
+            self.branch::<SAMPLED>(block);
         } else {
-            step.count.store(step.count.load(Relaxed) + 1, Relaxed);
+            return false;
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn enter<const SAMPLED: bool>(&mut self, range_start: Id, block: &Block) {
+        self.state = pair(range_start, self.arena.id(block));
+        (self.next, self.again) = (block.next, block.again);
+        if !SAMPLED {
+            self.table.lane.state.store(self.state, Relaxed);
         }
     }
 
-    /// Works out what it means that `id` runs next, and sets `state` to where the step starts.
-    fn learn(&mut self, id: Id) -> Option<&'static Step> {
-        let arena = plugin().arena;
-        if self.table.lane.is_none() {
-            self.table = Table::claim(arena)?;
-        }
-        let resumed = self.resuming.take();
-        self.state = resumed.map_or(self.state, |interruption| interruption.state);
-        let (range_start, previous) = unpair(self.state);
-        let block = arena.get::<Block>(id);
-        let (flow, usual) = match self.state {
-            NOWHERE => (Flow::Break, true),
-            _ => classify(arena.get(previous), block, resumed.is_some_and(|r| r.by_fault)),
-        };
-        let key = |unusual| if usual { id } else { id + unusual };
-        let (name, outcome) = match flow {
-            Flow::FallThrough => {
-                ((self.state, key(UNUSUAL_FALL_THROUGH)), (pair(range_start, id), 0))
+    #[inline(always)]
+    fn branch<const SAMPLED: bool>(&mut self, block: &Block) {
+        let (from, to) = (unpair(self.state).1, self.arena.id(block));
+        self.enter::<SAMPLED>(to, block);
+        if SAMPLED {
+            self.history[self.taken as usize % HISTORY] = pair(from, to);
+            self.taken += 1;
+            if self.taken == self.due {
+                self.sample();
             }
-            Flow::Branch => ((self.state, key(UNUSUAL_BRANCH)), (pair(id, id), 1)),
+        }
+    }
+
+    /// Works out what it means that `block` runs next.
+    fn work_out<const SAMPLED: bool>(&mut self, block: &Block) {
+        let resumed = self.resuming.take().filter(|resumed| resumed.state != NOWHERE);
+        if let Some(Interruption { state, .. }) = resumed {
+            self.count(state, Step::STOP, -1);
+            self.state = state;
+        }
+        let (id, (range_start, previous)) = (self.arena.id(block), unpair(self.state));
+        let flow = match self.state {
+            NOWHERE => Flow::Break,
+            _ => classify(self.arena.get(previous), block, resumed.is_some_and(|r| r.by_fault)),
+        };
+        match flow {
+            Flow::FallThrough => self.enter::<SAMPLED>(range_start, block),
+            Flow::Branch(kind) => {
+                self.count(self.state, id + kind, 1);
+                self.branch::<SAMPLED>(block);
+            }
             Flow::Break => {
                 if self.interruptions.len() == MAX_INTERRUPTIONS {
                     self.interruptions.pop_front();
                 }
-                let by_fault = signals::handles_faults(block.start);
-                self.interruptions.push_back(Interruption { state: self.state, by_fault });
-                self.floor = self.taken;
-                ((0, id), (pair(id, id), 0))
+                let (state, by_fault) = (self.stop(), signals::handles_faults(block.start));
+                self.interruptions.push_back(Interruption { state, by_fault });
+                self.count(NOWHERE, id + Step::START, 1);
+                self.enter::<SAMPLED>(id, block);
             }
-        };
-        self.table.entry(arena, name, outcome)
+        }
     }
 
     /// Queues the latest branches for the recorder.
     #[cold]
     #[inline(never)]
     extern "C" fn sample(&mut self) {
-        let arena = plugin().arena;
+        let (arena, lane) = (self.arena, self.table.lane);
         let header = arena.header();
         // Jitter keeps the samples from falling into step with a loop.
         let reach = header.period.load(Relaxed) / 2;
         self.due += header.period.load(Relaxed) - reach + self.random_below(2 * reach + 1);
 
-        let Some(lane) = self.table.lane else { return };
         let depth = u64::from(header.depth.load(Relaxed)).min(self.taken - self.floor);
         let start = lane.words_written.load(Relaxed);
         let end = start + 2 + depth;
@@ -237,24 +285,20 @@ impl Thread {
     }
 }
 
-/// How control got from one block to the other, and whether that is so each time that it does.
-fn classify(from: &Block, to: &Block, after_fault: bool) -> (Flow, bool) {
-    let same_file = from.mapping == to.mapping;
-    // A `rep` prefix, a restarted system call, or an instruction that QEMU had to try again.
-    let repeats = same_file && (from.start..=from.last).contains(&to.start);
-    let flow = match from.ending {
-        _ if after_fault && repeats => return (Flow::FallThrough, false),
-        PLAIN | CONDITIONAL if same_file && to.start == from.next => Flow::FallThrough,
-        CONDITIONAL | DIRECT if to.start == from.target => Flow::Branch,
+/// How control got from one block to the other.
+fn classify(from: &Block, to: &Block, after_fault: bool) -> Flow {
+    // Such as an instruction that faulted, or that QEMU had to try again on its own.
+    let repeats = (from.start..=from.last).contains(&to.start);
+    match from.ending {
+        _ if to.start == from.next || to.start == from.again => Flow::FallThrough,
+        _ if after_fault && repeats => Flow::FallThrough,
+        CONDITIONAL | DIRECT if to.start == from.target => Flow::Branch(0),
         ending if signals::is_handler(to.start) => {
             let called = ending == INDIRECT && !signals::may_be_delivery(to.start);
-            return (if called { Flow::Branch } else { Flow::Break }, false);
+            if called { Flow::Branch(Step::DOUBTFUL_BRANCH) } else { Flow::Break }
         }
         PLAIN | CONDITIONAL | DIRECT if repeats => Flow::FallThrough,
         PLAIN | CONDITIONAL | DIRECT => Flow::Break,
-        // QEMU left this branch for a block of its own, as it crosses into the next page.
-        _ if repeats && to.start == from.last => Flow::FallThrough,
-        _ => Flow::Branch,
-    };
-    (flow, true)
+        _ => Flow::Branch(0),
+    }
 }
