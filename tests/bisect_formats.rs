@@ -276,3 +276,29 @@ fn bad_input_names_its_cause() {
         assert!(!output.exists());
     }
 }
+
+/// LLVM's readers trust their input, and some of these make them crash.
+#[test]
+fn a_damaged_binary_profile_never_ends_in_a_signal() {
+    let folder = scratch();
+    let counters = convert(&file(folder.path(), "counters", COUNTERS), "--instr");
+    let samples = convert(&file(folder.path(), "nested", NESTED), "--sample --extbinary");
+    let mut refused = 0;
+    for whole in [counters, samples].map(|profile| fs::read(profile).unwrap()) {
+        for at in (1..12).map(|step| step * whole.len() / 12).chain([35]) {
+            let mut changed = whole.clone();
+            changed[at] ^= 0x7f;
+            for damaged in [&whole[..at], &changed] {
+                let mut command = blockmark();
+                command.arg("filter").arg(file(folder.path(), "damaged", damaged));
+                let output = command.args(["--pgohash=0", "-o", "/dev/null"]).output().unwrap();
+                if !output.status.success() {
+                    assert_eq!(output.status.code(), Some(2), "{at} {output:?}");
+                    assert!(String::from_utf8_lossy(&output.stderr).contains("damaged: "));
+                    refused += 1;
+                }
+            }
+        }
+    }
+    assert!(refused >= 24, "{refused}");
+}

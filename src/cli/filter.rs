@@ -49,7 +49,9 @@ impl Input {
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     let subject = args.input.read(console)?;
     let pattern = args.pgohash.unwrap_or_default();
-    let profile = subject.write(&subject.decisions.select(&pattern))?;
+    let profile = subject
+        .write(&subject.decisions.select(&pattern))
+        .map_err(|error| error.in_file(args.input.profile.display()))?;
     console.output(Some(&args.output), |out| out.write_all(&profile))?;
     let markers =
         |out: &mut dyn io::Write| report::bisect::markers(out, &subject.decisions, &pattern);

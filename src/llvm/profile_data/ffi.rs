@@ -85,7 +85,7 @@ pub struct Pass {
 /// Every entry of `profile`.
 pub fn list(reader: Reader, profile: &[u8]) -> Result<Vec<Shown>> {
     let (profile, actions) = (tidy(profile).into_owned(), Vec::new());
-    Ok(Pass { reader, profile, output: Output::None, actions }.run(&())?.0)
+    Ok(worker::run(Pass { reader, profile, output: Output::None, actions }, &())?.0)
 }
 
 /// `profile` with one action for each entry but the header and values. The rest are kept.
@@ -96,7 +96,7 @@ pub fn write(
     actions: &[Action],
 ) -> Result<Vec<u8>> {
     let (profile, actions) = (tidy(profile).into_owned(), actions.to_vec());
-    Ok(Pass { reader, profile, output, actions }.run(&())?.1)
+    Ok(worker::run(Pass { reader, profile, output, actions }, &())?.1)
 }
 
 impl Job for Pass {
