@@ -170,6 +170,12 @@ impl Isa for AArch64 {
                     if word.is_vector() { 4 << word.bits(30, 2) } else { 4 << word.bits(30, 1) };
                 pool.extend(range.contains(&start).then_some(start..start + size));
             }
+            // `nop; adr` is what a linker made of `adrp; add`, so a block may start with it.
+            if let Some(before) =
+                out.last_mut().filter(|_| word.form() == Form::Adr && position > 0)
+            {
+                before.padding = false;
+            }
             out.push(decoded);
         }
         Ok(())

@@ -49,7 +49,13 @@ impl Operands<'_> {
     pub fn place(&mut self, place: Place, size: Option<usize>) {
         let memory = self.memory;
         if let Some((name, offset)) = memory.name_of(place) {
-            self.number(Tag::Symbol, mix(mix_bytes(name.as_bytes()), offset as u64));
+            // Compilers take addresses just outside an array, as `array - 8` for a loop from 1,
+            // and which symbol those fall in is up to the linker.
+            if size.is_none() && offset != 0 {
+                self.number(Tag::Anonymous, 0);
+            } else {
+                self.number(Tag::Symbol, mix(mix_bytes(name.as_bytes()), offset as u64));
+            }
             return self.literal(Tag::Symbol, mix_bytes(base_name(name).as_bytes()));
         }
         let bytes = place.address().map_or(&[][..], |address| memory.constant_from(address));

@@ -1,7 +1,7 @@
-//! The structs of shim/codegen.h, and the functions of shim/codegen.cpp.
+//! The structs of shim/codegen.h, and the functions of shim/codegen.cpp and shim/syntax.cpp.
 
 use std::borrow::Cow;
-use std::ffi::c_void;
+use std::ffi::{c_char, c_int, c_void};
 
 use llvm_sys::prelude::LLVMModuleRef;
 use llvm_sys::target_machine::LLVMTargetMachineRef;
@@ -121,6 +121,7 @@ unsafe extern "C" {
         module: LLVMModuleRef,
         sink: *mut c_void,
     ) -> bool;
+    pub fn blockmark_syntax_error_line(text: *const c_char, size: usize) -> c_int;
     pub fn blockmark_knows_cpu(machine: LLVMTargetMachineRef) -> bool;
     pub fn blockmark_is_pic(module: LLVMModuleRef) -> bool;
     pub fn blockmark_location(location: Metadata, out: *mut Location);

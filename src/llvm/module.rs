@@ -1,5 +1,6 @@
 //! Loads IR and makes the target machine that `llc` would make for it.
 
+use std::ffi::CString;
 use std::sync::Once;
 
 use inkwell::OptimizationLevel;
@@ -64,7 +65,7 @@ pub fn load<'c>(
     let buffer = MemoryBuffer::create_from_memory_range_copy(ir, "");
     let module = context
         .create_module_from_ir(buffer)
-        .map_err(|message| unreadable(&message.to_string()))?;
+        .map_err(|message| unreadable(ir, &message.to_string()))?;
     module.verify().map_err(|message| {
         Error::malformed(format_args!("invalid IR ({})", first_line(&message.to_string())))
             .advise("run `opt -passes=verify` on it for the details")
@@ -94,10 +95,13 @@ fn first_line(message: &str) -> &str {
     message.lines().next().unwrap_or_default().trim()
 }
 
-fn unreadable(message: &str) -> Error {
-    let message = first_line(message).replacen("error: ", "", 1);
-    let message = message.trim_start_matches([':', ' ']);
-    let line = if message.starts_with(|c: char| c.is_ascii_digit()) { "line " } else { "" };
+fn unreadable(ir: &[u8], message: &str) -> Error {
+    let message = first_line(message);
+    // Bitcode has NUL bytes, and no lines.
+    let line = CString::new(ir).map_or(String::new(), |text| {
+        // SAFETY: the text is alive and ends in NUL.
+        format!("line {}: ", unsafe { facts::blockmark_syntax_error_line(text.as_ptr(), ir.len()) })
+    });
     Error::malformed(format_args!(
         "LLVM {} cannot read this as IR ({line}{message})",
         super::version()
