@@ -32,6 +32,16 @@ impl Selection {
         if self.is_everything() {
             return Ok(());
         }
+        let matches = self.matcher()?;
+        let matches = |name: &Name| matches(name);
+        program
+            .functions
+            .retain(|function| matches(&function.name) || function.aliases.iter().any(matches));
+        Ok(())
+    }
+
+    /// Whether a symbol matches one of the patterns.
+    pub fn matcher(&self) -> Result<impl Fn(&str) -> bool + Sync> {
         let mut globs = GlobSetBuilder::new();
         for pattern in &self.patterns {
             globs.add(
@@ -42,16 +52,12 @@ impl Selection {
             );
         }
         let globs = globs.build().map_err(Error::usage)?;
-        let matches = |name: &Name| {
+        Ok(move |name: &str| {
             let readable = demangle(name);
             let without_parameters = readable.split('(').next().unwrap_or_default();
             [name, &*readable, without_parameters].iter().any(|&form| {
                 globs.is_match(form) || self.patterns.iter().any(|pattern| pattern == form)
             })
-        };
-        program
-            .functions
-            .retain(|function| matches(&function.name) || function.aliases.iter().any(matches));
-        Ok(())
+        })
     }
 }

@@ -57,6 +57,7 @@ struct Attributes {
     linkage_name: Option<Value>,
     origin: Option<Value>,
     producer: Option<Value>,
+    language: u32,
     decl_line: Option<u32>,
     call_file: u32,
     call_line: u32,
@@ -82,6 +83,7 @@ impl Attributes {
                     found.origin = Some(attribute.value());
                 }
                 gimli::DW_AT_producer => found.producer = Some(attribute.value()),
+                gimli::DW_AT_language => found.language = number(),
                 gimli::DW_AT_decl_line => found.decl_line = Some(number()),
                 gimli::DW_AT_call_file => found.call_file = number(),
                 gimli::DW_AT_call_line => found.call_line = number(),
@@ -122,9 +124,12 @@ pub fn unit_ranges(unit: UnitRef) -> gimli::Result<Vec<Range<Address>>> {
 }
 
 impl Entries<'_> {
-    pub fn producer(self) -> gimli::Result<String> {
-        let producer = self.string(Attributes::at(self.unit, None)?.producer)?;
-        Ok(producer.unwrap_or_default().to_string_lossy().into_owned())
+    /// The unit's producer, and whether its source is assembly.
+    pub fn origin(self) -> gimli::Result<(String, bool)> {
+        let root = Attributes::at(self.unit, None)?;
+        let producer = self.string(root.producer)?.unwrap_or_default();
+        let is_assembly = root.language == u32::from(gimli::DW_LANG_Mips_Assembler.0);
+        Ok((producer.to_string_lossy().into_owned(), is_assembly))
     }
 
     /// Every subprogram that has code, at any depth.

@@ -4,6 +4,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use gimli::{DebugInfoOffset, Dwarf, EndianSlice, LittleEndian, SectionId, UnitHeader, UnitType};
 
+use super::search::is_package;
 use crate::binary::{Elf, Section};
 use crate::error::{Error, Result};
 use crate::files::Bytes;
@@ -25,6 +26,15 @@ const NEEDED: [SectionId; 11] = [
     SectionId::DebugStr,
     SectionId::DebugStrOffsets,
     SectionId::DebugTuIndex,
+];
+
+/// A package's index has a part of these too for each unit, and gimli checks that it is there.
+const INDEXED: [SectionId; 5] = [
+    SectionId::DebugLoc,
+    SectionId::DebugLocLists,
+    SectionId::DebugMacinfo,
+    SectionId::DebugMacro,
+    SectionId::DebugTypes,
 ];
 
 /// Keeps section contents alive. Counted references would do so too, but every string and entry
@@ -49,7 +59,8 @@ impl Store {
         name_of: impl Fn(SectionId) -> Option<&'static str>,
     ) -> Result<impl Fn(SectionId) -> gimli::Result<Reader>> {
         let present = |id| name_of(id).into_iter().flat_map(move |n| named(elf, n));
-        let found = NEEDED.into_iter().flat_map(|id| present(id).map(move |s| (id, s)));
+        let wanted = NEEDED.into_iter().chain(INDEXED.into_iter().filter(|_| is_package(elf)));
+        let found = wanted.flat_map(|id| present(id).map(move |s| (id, s)));
         let (ids, sections): (Vec<_>, Vec<_>) = found.unzip();
         let contents = elf.contents(sections)?.into_iter().map(|bytes| self.keep(bytes));
         let mut readers: Vec<_> = ids.into_iter().zip(contents).collect();

@@ -5,6 +5,7 @@
 //! the cost follows the code that is looked at and not the size of the program.
 
 mod annotate;
+mod discriminator;
 mod entries;
 mod file;
 mod intervals;
@@ -23,6 +24,7 @@ use crate::error::{Error, Result};
 use crate::index::index;
 use crate::observer::Observer;
 use crate::program::{Address, Body, Name};
+pub use discriminator::{Discriminators, line_offset};
 use file::{DwarfFile, Store};
 use intervals::Intervals;
 pub use search::separate_debug_file;
@@ -54,7 +56,8 @@ pub struct UnitSummary {
     pub name: Name,
     /// The compiler, and its flags if they were recorded.
     pub producer: String,
-    pub dwarf_version: u16,
+    /// Whether an assembler made it, from code that no compiler will lay out again.
+    pub is_assembly: bool,
     /// Whether any line row has a discriminator.
     pub has_discriminators: bool,
     /// Whether its inline stacks are unknown, for want of its `.dwo` file.

@@ -103,13 +103,14 @@ impl Unit {
     pub fn summary(&self, info: &DebugInfo) -> Result<UnitSummary> {
         let OpenUnit { skeleton, entries, lines, .. } = self.open(info)?;
         let name = entries.unit.name.or(skeleton.name).unwrap_or_default().to_string_lossy();
+        let (producer, is_assembly) = entries.origin().map_err(|e| entries.file.corrupt(e))?;
         Ok(UnitSummary {
             name: match &self.split {
                 Split::Missing(path) if name.is_empty() => path.to_string_lossy().into(),
                 _ => name.into(),
             },
-            producer: entries.producer().map_err(|error| entries.file.corrupt(error))?,
-            dwarf_version: skeleton.header.version(),
+            producer,
+            is_assembly,
             has_discriminators: lines.has_discriminators,
             lacks_split_file: matches!(self.split, Split::Missing(_)),
         })

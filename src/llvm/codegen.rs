@@ -26,7 +26,7 @@ use crate::program::{Body, Name, Program, Scheme};
 const BYTES_PER_THREAD: usize = 256 << 10;
 const MAX_THREADS: usize = 16;
 /// LLVM recurses deeply on large functions.
-const STACK_BYTES: usize = 64 << 20;
+pub const STACK_BYTES: usize = 64 << 20;
 
 /// Generates code for a module.
 #[derive(Serialize, Deserialize)]
@@ -175,7 +175,7 @@ fn is_decodable(triple: &str) -> bool {
 }
 
 /// The machine outliner compares all `minsize` functions, so one thread must see them all.
-fn may_outline(module: &Module<'_>) -> bool {
+pub fn may_outline(module: &Module<'_>) -> bool {
     let minsize = Attribute::get_named_enum_kind_id("minsize");
     module.get_functions().any(|function| {
         function.count_basic_blocks() > 0

@@ -29,7 +29,11 @@ pub fn hash_16_bytes(low: u64, high: u64) -> u64 {
 
 /// The `main` of a worker process, which runs one job of the named kind.
 pub fn serve(name: &str) -> ExitCode {
-    let kinds = [worker::answer::<Generate>, worker::answer::<profile_data::Pass>];
+    let kinds = [
+        worker::answer::<Generate>,
+        worker::answer::<merged::Compile>,
+        worker::answer::<profile_data::Pass>,
+    ];
     let served = kinds.iter().find_map(|answer| answer(name));
     ExitCode::from(if matches!(served, Some(Ok(()))) { 0 } else { 2 })
 }

@@ -1,6 +1,7 @@
 // Runs LLVM's code generator and reports the machine IR that reaches the assembly printer.
 
 #include "codegen.h"
+#include "merged.h"
 
 #include "llvm/Analysis/RuntimeLibcallInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -37,8 +38,7 @@ struct ClaimPass : FunctionPass {
   bool runOnFunction(Function &F) override {
     if (Sink.Claim(Sink.Context, Position++))
       return false;
-    F.dropAllReferences();
-    new UnreachableInst(F.getContext(), BasicBlock::Create(F.getContext(), "", &F));
+    bm::empty(F);
     Emptied.insert(&F);
     return true;
   }
@@ -166,6 +166,7 @@ bool blockmark_generate(TargetMachine *TM, Module *M, const bm::Sink *Sink) {
   // A pipeline ends with the printer and the pass that frees the machine function.
   DenseSet<const Function *> Emptied;
   std::vector<Pass *> &Passes = Collected.Passes;
+  bm::addTracers(Passes);
   auto Printer = Passes.insert(Passes.end() - 2, new ReportPass(*Sink, Emptied)) + 1;
   if (!Sink->OnObject) {
     delete *Printer;
