@@ -46,7 +46,11 @@ impl Input {
 
 /// The file, or each member if it is an archive.
 pub fn open(path: &Path, observer: &dyn Observer) -> Result<Vec<Input>> {
-    let bytes = Bytes::open(path)?;
+    parse(Bytes::open(path)?, path, observer)
+}
+
+/// As [`open`], for a file that has been read.
+pub fn parse(bytes: Bytes, path: &Path, observer: &dyn Observer) -> Result<Vec<Input>> {
     let name = path.display().to_string();
     let is_archive = bytes.starts_with(&object::archive::MAGIC)
         || bytes.starts_with(&object::archive::THIN_MAGIC);

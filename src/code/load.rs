@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
-use super::{Input, Ir, open};
+use super::input::parse;
+use super::{Input, Ir};
 use crate::binary::{Elf, Image};
 use crate::dwarf::{self, DebugInfo};
 use crate::error::{Error, Result};
@@ -55,11 +56,21 @@ pub fn open_all(
     options: &LoadOptions,
     observer: &dyn Observer,
 ) -> Result<Vec<Input>> {
+    parse_all(paths, Bytes::open, options, observer)
+}
+
+/// As [`open_all`], with each path's bytes from `read`.
+pub fn parse_all(
+    paths: &[impl AsRef<Path>],
+    read: impl Fn(&Path) -> Result<Bytes>,
+    options: &LoadOptions,
+    observer: &dyn Observer,
+) -> Result<Vec<Input>> {
     let wants_ir =
         options.ir || matches!(options.scheme, Some(Scheme::Stable | Scheme::StableCumulative));
     let mut inputs = Vec::new();
     for path in paths {
-        for input in open(path.as_ref(), observer)? {
+        for input in parse(read(path.as_ref())?, path.as_ref(), observer)? {
             match input {
                 Input::Elf(elf) if wants_ir => {
                     inputs.extend(embedded_ir(&elf)?.into_iter().map(Input::Ir))

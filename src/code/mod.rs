@@ -5,4 +5,4 @@ mod load;
 pub mod table;
 
 pub use input::{Input, Ir, open};
-pub use load::{LoadOptions, default_scheme, image, load, load_inputs, open_all};
+pub use load::{LoadOptions, default_scheme, image, load, load_inputs, open_all, parse_all};

@@ -2,6 +2,7 @@
 
 mod codegen;
 mod facts;
+pub mod instrumented;
 pub mod layout;
 mod locations;
 mod machine_ir;
@@ -30,6 +31,7 @@ pub fn hash_16_bytes(low: u64, high: u64) -> u64 {
 /// The `main` of a worker process, which runs one job of the named kind.
 pub fn serve(name: &str) -> ExitCode {
     let kinds = [
+        worker::answer::<instrumented::ReadInstrumentation>,
         worker::answer::<Generate>,
         worker::answer::<merged::Compile>,
         worker::answer::<profile_data::Pass>,

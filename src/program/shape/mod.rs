@@ -12,6 +12,8 @@ mod skeleton;
 #[cfg(test)]
 mod tests;
 
+use rustc_hash::FxHashSet;
+
 use super::{Block, Function};
 use crate::hash::{mix, mix_bytes};
 use skeleton::{End, Node, Skeleton};
@@ -54,14 +56,16 @@ impl Outline {
     pub fn of(function: &Function) -> Self {
         let skeleton = Skeleton::of(function);
         let mut outline = Self { loops: skeleton.loop_headers(), ..Self::default() };
+        // Threaded code repeats one dispatch in each of its arms.
+        let mut switch_arms = FxHashSet::default();
         for node in &skeleton.nodes {
             match node.end {
                 End::Continues => {}
                 End::Branches => outline.conditions += 1,
-                End::Switches => outline.switch_arms += node.arms.len() as u32,
+                End::Switches => switch_arms.extend(node.arms.iter().map(|arm| arm.to)),
                 End::Leaves | End::Stops => outline.exits += 1,
             }
         }
-        outline
+        Self { switch_arms: switch_arms.len() as u32, ..outline }
     }
 }
