@@ -239,7 +239,7 @@ fn clones_are_numbered_again_when_a_path_is_off() {
 #[test]
 fn bolt_branches_are_decisions() {
     let folder = scratch();
-    let text = "1 main 10e 1 leaf 0 2 10\n1 leaf 4 1 leaf 1a 0 7\n1 main 20 1 main 8 0 3\n";
+    let text = "1 main 10e 1 leaf 0 2 10\n1 a\\ b 4 1 leaf 1a 0 7\n1 main 20 1 main 8 0 3\n";
     let profile = file(folder.path(), "fdata", text);
     let branch = term(&profile, "offset 0x10e went to leaf+0x0 10 times");
     assert_eq!(filtered_text(&profile, &branch), "1 main 10e 1 leaf 0 2 10\n");
@@ -264,6 +264,7 @@ fn bad_input_names_its_cause() {
         ("", "empty"),
         ("int main() {}\n", "not a profile"),
         ("v1\n", "no functions"),
+        ("no_lbr cycles\n1 main 0 5\n", "plain samples"),
         ("v2\nf main\n", "version 1"),
         ("v1\nf main\nc 0 x\n", "line 3"),
         ("main:10:1\n 1: 5\n 2 oops\n", "line 3"),

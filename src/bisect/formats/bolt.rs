@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use super::{Format, bad_line};
 use crate::bisect::decision::{Claim, DecisionIndex, Decisions};
 use crate::bisect::id::Id;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::llvm::profile_data::Action;
+use crate::llvm::profile_data::sample::BALLAST;
 
 /// The first line of a profile that was recorded on a binary that BOLT had already optimised.
 const BOLTED: &str = "boltedcollection";
+const PLAIN_SAMPLES: &str = "no_lbr";
 
 pub fn starts(line: &str) -> bool {
-    line == BOLTED || parse(line).is_some()
+    line == BOLTED || line.starts_with(PLAIN_SAMPLES) || parse(line).is_some()
 }
 
 /// A symbol and an offset into it.
@@ -20,7 +22,10 @@ type Place<'a> = (&'a str, u64);
 
 /// A branch's source, target and count.
 fn parse(line: &str) -> Option<(Place<'_>, Place<'_>, u64)> {
-    let fields: Vec<_> = line.split(' ').collect();
+    // A backslash keeps a space inside a name.
+    let mut previous = ' ';
+    let ends_field = |c| std::mem::replace(&mut previous, c) != '\\' && c == ' ';
+    let fields: Vec<_> = line.split(ends_field).collect();
     let ["0" | "1" | "2", from, from_offset, "0" | "1" | "2", to, to_offset, _, count] = fields[..]
     else {
         return None;
@@ -42,6 +47,10 @@ impl Branches {
             if line == BOLTED {
                 is_bolted = true;
                 continue;
+            }
+            if line.starts_with(PLAIN_SAMPLES) {
+                return Err(Error::unsupported("the profile has plain samples, not branches")
+                    .advise("record with branch stacks, as `blockmark record` does"));
             }
             let ((function, offset), target, count) =
                 parse(line).ok_or_else(|| bad_line(index, line, "a branch"))?;
@@ -71,6 +80,10 @@ impl Format for Branches {
         let mut text = if self.is_bolted { format!("{BOLTED}\n") } else { String::new() };
         let kept = self.lines.iter().filter(|(decision, _)| actions[*decision] != Action::Drop);
         text.extend(kept.map(|(_, lines)| lines.as_str()));
+        // BOLT refuses a profile without a branch.
+        if !text.contains(' ') {
+            text += &format!("1 {BALLAST} 0 1 {BALLAST} 0 0 1\n");
+        }
         Ok(text.into_bytes())
     }
 

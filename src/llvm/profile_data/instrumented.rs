@@ -40,7 +40,7 @@ pub struct ValueSite {
     pub kind: ValueKind,
     /// The site's place among the function's sites of this kind, from 0.
     pub index: u32,
-    /// Each value with its count: a symbol, a size, or an unknown symbol's MD5 in hex.
+    /// Each value with its count, hottest first: a symbol, a size, or an unknown symbol's MD5.
     pub values: Vec<(String, u64)>,
 }
 
@@ -104,7 +104,8 @@ pub fn read(profile: &[u8]) -> Result<InstrumentedProfile> {
                     _ if name.is_empty() => format!("{value:#018x}"),
                     _ => name,
                 };
-                site.values.push((value, count));
+                let at = site.values.partition_point(|(_, earlier)| *earlier >= count);
+                site.values.insert(at, (value, count));
             }
             _ => unreachable!("the shim shows nothing else"),
         }
