@@ -69,6 +69,9 @@ fn loops_switches_and_recursion_count_as_written_however_linked() {
             assert_eq!(calls, [INNER, 700, 100, 200, 300, 200, 1973], "{compiler} {flags:?}");
             assert_eq!([total(&exact.starts), total(&exact.stops)], [1, 1]);
 
+            let returns_to_itself = u64::from(compiler == X86_64);
+            assert_eq!(exact.calls(&program.path, "returner"), 1 + returns_to_itself);
+
             let straight = exact.extent(&program.path, "straight");
             let ranges = exact.ranges.iter().filter(|range| straight.contains(&range.0));
             assert_eq!(ranges.map(|range| range.2).collect::<Vec<_>>(), [9, 9]);

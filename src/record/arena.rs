@@ -96,7 +96,7 @@ pub struct Block {
     pub last: u64,
     /// The address after the last instruction, or 0 if control cannot fall through to it.
     pub next: u64,
-    /// `last`, unless that is a branch to itself. QEMU goes back there for a `rep` prefix, a
+    /// `last`, unless that may branch to itself. QEMU goes back there for a `rep` prefix, a
     /// restarted system call, and an instruction that crosses into the next page.
     pub again: u64,
     /// Where a direct branch goes.

@@ -51,6 +51,14 @@ void straight(void) {
 #endif
 }
 
+#ifdef __x86_64__
+// Its `ret` returns to itself once.
+__asm__(".text; .type twice, @function; twice: call returner; returner: ret");
+#else
+__asm__(".text; .type twice, %function; twice: mov x9, x30; bl returner; mov x30, x9; returner: ret");
+#endif
+void twice(void);
+
 void *work(void *unused) {
   for (int i = 0; i < 50000; i++) in_thread();
   return 0;
@@ -63,6 +71,7 @@ int main(int argc, char **argv) {
   if (!strcmp(argv[1], "plain")) {
     for (int i = 0; i < 700; i++) choose(i);
     for (int i = 0; i < 9; i++) straight();
+    twice();
     return fib(15) != 610;
   } else if (!strcmp(argv[1], "tasks")) {
     pthread_t threads[4];

@@ -22,8 +22,8 @@ mod syscalls;
 mod table;
 mod thread;
 
-use std::ffi::{CStr, c_char, c_int};
-use std::ptr::{NonNull, null_mut};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use arena::{ARENA_BYTES, Arena};
@@ -33,6 +33,10 @@ struct Plugin {
     arena: Arena<'static>,
     guest: Guest,
 }
+
+/// Where we ask for the arena. Left to the kernel, it would come between this library and QEMU's
+/// generated code, whose every call to us would then have to be an indirect one.
+const FAR_AWAY: *mut c_void = std::ptr::without_provenance_mut(0x3000_0000_0000);
 
 static PLUGIN: OnceLock<Plugin> = OnceLock::new();
 
@@ -64,7 +68,7 @@ extern "C" fn install(id: u64, info: &api::Info, argc: c_int, argv: *const *cons
     // SAFETY: the recorder made both descriptors for us alone, and the first is an arena. The
     // mapping is never removed.
     let arena = unsafe {
-        let base = api::mmap(null_mut(), ARENA_BYTES, api::READ_WRITE, api::MAP_SHARED, arena, 0);
+        let base = api::mmap(FAR_AWAY, ARENA_BYTES, api::READ_WRITE, api::MAP_SHARED, arena, 0);
         if base as isize == -1 {
             return 1;
         }

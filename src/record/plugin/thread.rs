@@ -25,9 +25,10 @@ const HISTORY: usize = 2 * MAX_DEPTH as usize;
 pub struct Thread {
     /// See [`Step`].
     state: u64,
-    /// The running block's `next` and `again`.
+    /// The running block's `next`, `again` and `target`.
     next: u64,
     again: u64,
+    target: u64,
     arena: Arena<'static>,
     table: Table,
     /// Taken branches so far.
@@ -135,6 +136,7 @@ impl Thread {
             state: NOWHERE,
             next: 0,
             again: 0,
+            target: 0,
             arena,
             table: Table::claim(arena)?,
             taken: 0,
@@ -168,7 +170,7 @@ impl Thread {
             self.count(state, Step::STOP, 1);
         }
         self.table.lane.state.store(NOWHERE, Relaxed);
-        (self.next, self.again, self.floor) = (0, 0, self.taken);
+        (self.next, self.again, self.target, self.floor) = (0, 0, 0, self.taken);
         state
     }
 
@@ -183,6 +185,8 @@ impl Thread {
         let id = self.arena.id(block);
         if block.start == self.next || block.start == self.again {
             self.enter::<SAMPLED>(unpair(self.state).0, block);
+        } else if SAMPLED && block.start == self.target {
+            self.branch::<SAMPLED>(block);
         } else if let Ok(step) = self.table.find(self.state, id) {
             if !SAMPLED {
                 step.count.store(step.count.load(Relaxed) + 1, Relaxed);
@@ -198,7 +202,9 @@ impl Thread {
     fn enter<const SAMPLED: bool>(&mut self, range_start: Id, block: &Block) {
         self.state = pair(range_start, self.arena.id(block));
         (self.next, self.again) = (block.next, block.again);
-        if !SAMPLED {
+        if SAMPLED {
+            self.target = block.target;
+        } else {
             self.table.lane.state.store(self.state, Relaxed);
         }
     }
