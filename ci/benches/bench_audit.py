@@ -27,16 +27,17 @@ def differences(binary: Path, sites: list[Site]) -> int:
     )
     ours = ["function", "file", "line", "column", "discriminator", "decl_line"]
     theirs = ["FunctionName", "FileName", "Line", "Column", "Discriminator", "StartLine"]
-    return sum(
+    unlike: list[bool] = [
         [[frame[field] for field in ours] for frame in site["location"]]
         != [[frame[field] for field in theirs] for frame in json.loads(answer)["Symbol"]]
         for site, answer in zip(sites, answers.splitlines(), strict=True)
-    )
+    ]
+    return sum(unlike)
 
 
 def on_line_zero(sites: list[Site], *kinds: str) -> int:
     chosen = [site for site in sites if site["kind"] in kinds]
-    lost = sum(site["status"] == "line-zero" for site in chosen)
+    lost = len([site for site in chosen if site["status"] == "line-zero"])
     print(f"  {' or '.join(kinds)}: {lost} of {len(chosen)} on line 0")
     return lost
 
@@ -66,7 +67,8 @@ def main() -> None:
         print(f"{SQLITE}, {variant}: {len(sites)} calls and branches")
         calls = on_line_zero(sites, "call", "indirect-call")
         branches = on_line_zero(sites, "conditional-branch")
-        print(f"  conditional branches that share a raw location: {sharing_raw_locations(sites)}")
+        sharing = sharing_raw_locations([site for site in sites if site["status"] != "line-zero"])
+        print(f"  other conditional branches that share a raw location: {sharing}")
         error = abs(calls - expected[0]) + abs(branches - expected[1])
         targets.at_most(f"distance from the reference counts {expected}", error, 0)
         targets.at_most("locations unlike llvm-symbolizer's", differences(binary, sites), 0)

@@ -4,8 +4,8 @@
 ; RUN: llc -O0 -filetype=obj -mtriple=aarch64-linux-gnu %s -o %t.arm.o
 ; RUN: blockmark audit %t.arm.o --rule line-zero-branch | FileCheck %s --check-prefix=ARM
 ; CHECK:      error[line-zero-branch]: conditional branch is on line 0
-; CHECK-NEXT: a.c:3:5
-; CHECK-NEXT: a.c:4:5
+; CHECK:      the last real line before it: /nowhere/a.c:3:5
+; CHECK-NEXT: the last real line before it: /nowhere/a.c:4:5
 ; CHECK:      note: in `f`
 ; CHECK-NEXT: note: `helper` is inlined into `f` at /nowhere/a.c:5:3
 ; CHECK:      error[line-zero-branch]: indirect branch is on line 0

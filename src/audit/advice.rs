@@ -27,8 +27,8 @@ const FLAGS: [Flag; 3] = [
         rustc: "-Cllvm-args=-pick-merged-source-locations",
         effect: "keeps a line for merged calls and branches",
         helps: |_, finding| match &finding.loss {
-            Some(loss) => loss.how != LossKind::Dropped,
-            None => matches!(finding.rule, Rule::LineZeroCall | Rule::LineZeroBranch),
+            Some(loss) if loss.how != LossKind::Earlier => loss.how == LossKind::Merged,
+            _ => matches!(finding.rule, Rule::LineZeroCall | Rule::LineZeroBranch),
         },
     },
     Flag {

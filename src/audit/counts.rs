@@ -75,3 +75,92 @@ impl<'a> Lookup<'a> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Path, PathBuf};
+    use std::process::Command;
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::audit::{Audit, Options, Rule, audit};
+    use crate::code::{self, LoadOptions};
+    use crate::profile::{Build, Confidence, Counter};
+
+    /// Each has three blocks with a call, and the last two calls share a location.
+    const SOURCE: &str = "int a(void), b(void), c(void);
+        int even(void) { if (a())
+            if (b()) c(); return 0; }
+        int skewed(void) { if (a())
+            if (b()) c(); return RESULT; }";
+
+    fn compile(folder: &Path, result: u32) -> PathBuf {
+        let (source, object) = (folder.join("a.c"), folder.join(format!("{result}.o")));
+        std::fs::write(&source, SOURCE.replace("RESULT", &result.to_string())).unwrap();
+        let mut clang = Command::new("clang-22");
+        assert!(
+            clang
+                .args(["-O2", "-g", "-c"])
+                .arg(source)
+                .arg("-o")
+                .arg(&object)
+                .status()
+                .unwrap()
+                .success()
+        );
+        object
+    }
+
+    fn profile(object: &Path, counts: [[u64; 3]; 2]) -> Profile {
+        let program = code::load(&[object], &LoadOptions::default(), &()).unwrap();
+        let records = (0..).zip(counts).map(|(ordinal, counts)| Record {
+            ordinal,
+            confidence: Confidence::FULL,
+            counts: (0..3usize).map(|block| Counter::block(block.into())).zip(counts).collect(),
+        });
+        Profile::propagated(Build::of_program(&program), &program, records)
+    }
+
+    #[derive(Default)]
+    struct Warnings(Mutex<Vec<String>>);
+
+    impl Observer for Warnings {
+        fn warn(&self, message: &str) {
+            self.0.lock().unwrap().push(message.to_owned());
+        }
+    }
+
+    fn run(object: PathBuf, profile: &Profile, observer: &dyn Observer) -> Result<Audit> {
+        audit(&[object], &Options { profile: Some((profile, "p")), ..Options::default() }, observer)
+    }
+
+    fn groups(audit: &Audit) -> Vec<(&str, Option<u64>, Option<bool>)> {
+        let shared = audit.findings.iter().filter(|f| f.rule == Rule::SharedCallLocation);
+        shared.map(|f| (&*f.function, f.site.count, f.counts_disagree)).collect()
+    }
+
+    #[test]
+    fn counts_rank_findings_and_show_which_collisions_matter() {
+        let folder = tempfile::tempdir().unwrap();
+        let object = compile(folder.path(), 1);
+        let profile = profile(&object, [[100, 100, 98], [2000, 1000, 10]]);
+        let audit = run(object, &profile, &()).unwrap();
+        let expected = [("skewed", Some(1010), Some(true)), ("even", Some(198), Some(false))];
+        assert_eq!(groups(&audit), expected);
+        let calls = audit.summary.executed.unwrap().calls;
+        assert_eq!((calls.total, calls.usable, calls.shared), (3308, 2100, 1208));
+    }
+
+    #[test]
+    fn changed_functions_get_no_counts() {
+        let folder = tempfile::tempdir().unwrap();
+        let [old, new] = [1, 2].map(|result| compile(folder.path(), result));
+        let warnings = Warnings::default();
+        let audit = run(new.clone(), &profile(&old, [[9; 3]; 2]), &warnings).unwrap();
+        assert_eq!(groups(&audit), [("even", Some(18), Some(false)), ("skewed", None, None)]);
+        assert!(warnings.0.lock().unwrap()[0].starts_with("p: 1 of the 2 functions"));
+
+        let error = run(new, &profile(&old, [[0; 3], [9; 3]]), &()).unwrap_err();
+        assert!(error.to_string().contains("no function that ran"), "{error}");
+    }
+}

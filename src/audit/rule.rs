@@ -63,7 +63,7 @@ impl Rule {
                 title: "No line row covers some code",
                 cause: "A unit has line tables, but not for this code: it is marked nodebug, is \
                         top-level assembly, or was made by the compiler. In IR, a call or branch \
-                        has no location and will borrow the line of the instruction before it.",
+                        has no location and will get line 0 or the line before it.",
                 cost: "Its samples are thrown away, or counted for another line.",
                 remedy: "Remove __attribute__((nodebug)), or move hot code out of top-level \
                          assembly. Code that is never hot can stay as it is.",

@@ -6,11 +6,11 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use rustc_hash::FxHashMap;
 
-use super::View;
+use super::{View, brief};
 use crate::audit::{Finding, Frame, Site};
 use crate::files::Bytes;
 use crate::program::Name;
-use crate::report::text::{count, printable, symbol};
+use crate::report::text::{count, printable};
 
 /// How many members of a group, or lines near a finding, are shown.
 const MAX_LISTED: usize = 4;
@@ -58,9 +58,9 @@ fn notes(finding: &Finding) -> Vec<String> {
     let site = &finding.site;
     let section = finding.section.as_ref().map_or(String::new(), |name| format!("{name}+"));
     let place = format!("{section}{} in {}", site.address, finding.input);
-    let mut notes = vec![format!("in `{}`, at {}", symbol(&finding.function), printable(&place))];
+    let mut notes = vec![format!("in `{}`, at {}", brief(&finding.function), printable(&place))];
     for pair in site.location.windows(2) {
-        let [callee, caller] = [&pair[0], &pair[1]].map(|frame| symbol(&frame.function));
+        let [callee, caller] = [&pair[0], &pair[1]].map(|frame| brief(&frame.function));
         notes.push(format!("`{callee}` is inlined into `{caller}` at {}", position(&pair[1])));
     }
     if let Some(frame) = site.location.first().filter(|_| !finding.members.is_empty()) {
@@ -99,7 +99,7 @@ fn position(frame: &Frame) -> String {
 }
 
 /// A path from the current folder, if it is under it.
-pub fn short_path(file: &str) -> String {
+fn short_path(file: &str) -> String {
     let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
     let relative = here.and_then(|here| Path::new(file).strip_prefix(here).ok());
     relative.unwrap_or(Path::new(file)).display().to_string()
@@ -135,7 +135,10 @@ impl Sources {
         let path = printable(&short_path(&frame.file)).into_owned();
         let (line, column) = (frame.line as usize, frame.column as usize);
         let Some(text) = self.line(frame).filter(|text| column.max(1) <= text.len()) else {
-            return Origin::path(path).line(line).char_column(column).into();
+            return match label {
+                "" => Origin::path(path).line(line).char_column(column).into(),
+                _ => Level::NOTE.message(format!("{label}: {}", position(frame))).into(),
+            };
         };
         let indent = text.len() - text.trim_ascii_start().len();
         let start = column.checked_sub(1).unwrap_or(indent);

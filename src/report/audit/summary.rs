@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use crate::audit::{Audit, Comparison, FunctionSummary, Summary, Tallies, Tally};
-use crate::report::text::{columns, count, percent, plural, printable, symbol};
+use super::brief;
+use crate::audit::{Audit, Comparison, FunctionSummary, Rule, Summary, Tallies, Tally};
+use crate::report::text::{columns, count, percent, plural, printable};
 
 const WORST_FUNCTIONS: usize = 5;
-/// A demangled template can run to thousands of characters.
-const NAME_WIDTH: usize = 60;
 
 pub fn write(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
     let summary = &audit.summary;
@@ -106,10 +105,7 @@ fn worst_functions(
         return Ok(());
     }
     let row = |function: &FunctionSummary| {
-        let mut name = symbol(&function.name);
-        if let Some((end, _)) = name.char_indices().nth(NAME_WIDTH) {
-            name.replace_range(end.., "...");
-        }
+        let name = brief(&function.name);
         let part = |tally: Tally| format!("{} of {}", count(tally.affected()), count(tally.total));
         let mut cells = vec![name, part(function.sites.calls), part(function.sites.branches)];
         cells.extend(has_profile.then(|| count(function.executed.unwrap_or_default().affected())));
@@ -138,7 +134,7 @@ fn changes(
         share("usable branches", first.sites.branches, second.sites.branches),
     ];
     let rules: BTreeSet<_> = first.rules.keys().chain(second.rules.keys()).collect();
-    for rule in rules.into_iter().filter(|&&rule| rule != crate::audit::Rule::UnstableLocation) {
+    for rule in rules.into_iter().filter(|&&rule| rule != Rule::UnstableLocation) {
         let [a, b] = [first, second].map(|build| build.rules.get(rule).copied().unwrap_or(0));
         let sign = ["-", "", "+"][(b.cmp(&a) as isize + 1) as usize];
         let change = format!("{sign}{}", number(a.abs_diff(b)));
