@@ -130,11 +130,9 @@ fn connect<I: Isa>(
     blocks: &mut [BodyBlock],
     may_fall_through: impl Fn(usize, Option<usize>) -> bool,
 ) {
-    let positions =
-        |block: &BodyBlock| block.instructions.start as usize..block.instructions.end as usize;
     let mut owners = vec![None; listing.code.len()];
     for (index, block) in blocks.iter().enumerate() {
-        owners[positions(block)].fill(Some(BlockIndex::from(index)));
+        owners[block.positions()].fill(Some(BlockIndex::from(index)));
     }
     // A jump to padding, as to an empty block before an aligned one, reaches the block after it.
     for position in (0..owners.len()).rev() {
@@ -144,12 +142,13 @@ fn connect<I: Isa>(
     let count = blocks.len();
     for (index, block) in blocks.iter_mut().enumerate() {
         let mut successors = Vec::new();
-        for position in positions(block)
+        for position in block
+            .positions()
             .filter(|&position| listing.code[position].instruction.flow != Flow::Next)
         {
             // Inline assembly may branch within one of the compiler's blocks.
             let leaves = |to: &usize| {
-                *to == block.instructions.start as usize || !positions(block).contains(to)
+                *to == block.instructions.start as usize || !block.positions().contains(to)
             };
             successors.extend(listing.target(position).filter(leaves).and_then(|to| owners[to]));
             if let Some(cases) = listing.tables.get(&position) {
@@ -158,7 +157,7 @@ fn connect<I: Isa>(
                 block.cases = targets.map(|target| target.unwrap_or(index.into())).collect();
             }
         }
-        let last = positions(block).next_back();
+        let last = block.positions().next_back();
         let stops = last.is_some_and(|last| {
             matches!(listing.code[last].instruction.flow, Flow::Jump | Flow::Return | Flow::Trap)
         });

@@ -77,6 +77,11 @@ pub struct Elf {
     pub dynamic_symbols: Vec<Symbol>,
 }
 
+/// A build ID as tools print it.
+pub fn hex(build_id: &[u8]) -> String {
+    build_id.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 pub fn corrupt(cause: impl std::fmt::Display) -> Error {
     Error::malformed(format_args!("truncated or corrupt ELF file ({cause})"))
         .advise("build or copy it again")
@@ -166,6 +171,13 @@ impl Elf {
 
     pub fn corrupt(&self, cause: impl std::fmt::Display) -> Error {
         corrupt(cause).in_file(&self.name)
+    }
+
+    pub fn triple(&self) -> &'static str {
+        match self.machine {
+            Machine::X86_64 => "x86_64-unknown-linux-gnu",
+            Machine::AArch64 => "aarch64-unknown-linux-gnu",
+        }
     }
 
     pub fn is_relocatable(&self) -> bool {

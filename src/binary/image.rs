@@ -12,7 +12,7 @@ use super::routines::{self, Routine};
 use super::survey::Survey;
 use super::unwind::{self, CallSite, Frame};
 use super::x86::X86;
-use super::{Elf, Machine, blocks};
+use super::{Elf, Machine, blocks, hex};
 use crate::error::{Error, Result};
 use crate::program::{
     Address, BlockOrigin, Body, Flow, Function, FunctionIndex, Name, Program, Role, Scheme, is_rust,
@@ -76,10 +76,6 @@ impl Image {
 
     /// A program of this file's target and build, given functions with `portable` hashes.
     pub fn program(&self, functions: Vec<Function>) -> Program {
-        let architecture = match self.elf.machine {
-            Machine::X86_64 => "x86_64",
-            Machine::AArch64 => "aarch64",
-        };
         let comment =
             self.elf.section_named(".comment").map(|section| String::from_utf8_lossy(&section.raw));
         let clang = comment.as_ref().and_then(|comment| comment.split_once("clang version "));
@@ -87,13 +83,9 @@ impl Image {
             .and_then(|(_, rest)| rest.split(|c: char| c != '.' && !c.is_ascii_digit()).next());
         Program {
             scheme: Scheme::Portable,
-            triple: format!("{architecture}-unknown-linux-gnu"),
+            triple: self.elf.triple().to_owned(),
             llvm_version: version.map(str::to_owned),
-            build_id: self
-                .elf
-                .build_id
-                .as_ref()
-                .map(|id| id.iter().map(|byte| format!("{byte:02x}")).collect()),
+            build_id: self.elf.build_id.as_deref().map(hex),
             functions,
         }
     }

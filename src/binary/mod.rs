@@ -17,6 +17,6 @@ mod survey;
 mod unwind;
 mod x86;
 
-pub use elf::{Elf, Machine, Relocation, Section, Symbol, foreign_format};
+pub use elf::{Elf, Machine, Relocation, Section, Symbol, foreign_format, hex};
 pub use image::Image;
 pub use routines::Routine;

@@ -18,6 +18,7 @@ mod show;
 mod verify;
 
 use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -76,6 +77,19 @@ enum Format {
 /// The exit status of a check: 1 if it found something.
 fn verdict(found_something: bool) -> ExitCode {
     ExitCode::from(u8::from(found_something))
+}
+
+/// Refuses an output that would replace one of the inputs.
+fn protect<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    let Some(target) = output.canonicalize().ok().filter(|target| target.is_file()) else {
+        return Ok(());
+    };
+    if inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        return Err(Error::usage("it is an input, and the output would replace it")
+            .in_file(output.display())
+            .advise("choose another name for the output"));
+    }
+    Ok(())
 }
 
 fn command() -> clap::Command {

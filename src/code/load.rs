@@ -1,19 +1,17 @@
 //! Hashes inputs of any kind into one program.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
 use super::input::parse;
-use super::{Input, Ir};
-use crate::binary::{Elf, Image};
-use crate::dwarf::{self, DebugInfo};
+use super::{Binary, Input, Ir};
+use crate::binary::Elf;
 use crate::error::{Error, Result};
 use crate::files::Bytes;
 use crate::llvm::{self, CodegenOptions, Generate, worker};
 use crate::observer::Observer;
-use crate::program::{Function, Program, Scheme};
+use crate::program::{Program, Scheme};
 
 /// How to hash CODE.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -152,17 +150,6 @@ pub fn load_inputs(
         .ok_or_else(|| no_functions().in_file(names.join(", ")))
 }
 
-/// The image of a file. A stripped one takes its symbols from its separate debug file, if any.
-pub fn image(mut elf: Elf, debug_file: Option<&Path>) -> Result<Image> {
-    // Loading the debug info is what warns about a debug file that does not fit.
-    if elf.section_named(".symtab").is_none()
-        && let Ok(Some(debug)) = dwarf::separate_debug_file(&elf, debug_file, &())
-    {
-        elf.symbols = debug.symbols;
-    }
-    Image::new(elf)
-}
-
 struct Loader<'a> {
     scheme: Scheme,
     options: &'a LoadOptions,
@@ -199,50 +186,8 @@ impl Loader<'_> {
     }
 
     fn decode(&self, elf: Elf) -> Result<Program> {
-        // A hash does not need locations, so faulty debug info must not prevent it.
-        let without_locations = |error: Error| {
-            self.observer.warn(&format!("{error} (going on without source locations)"))
-        };
-        let debug = match DebugInfo::load(&elf, self.options.debug_file.as_deref(), self.observer) {
-            Err(error) if self.options.debug_file.is_none() => {
-                without_locations(error);
-                None
-            }
-            debug => debug?,
-        };
-        let image = image(elf, self.options.debug_file.as_deref())?;
-        if let Some(version) = image.unsupported_map_version {
-            self.observer.warn(&format!(
-                "{}: its address map has version {version}, and only 2 to 5 are read; recovering blocks by decoding",
-                image.elf.name
-            ));
-        }
-
-        let (done, total) = (AtomicU64::new(0), image.routines().len());
-        let describe = |index: usize| {
-            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
-            if done % 256 == 0 || done == total as u64 {
-                self.observer.progress("decoding", done, total as u64);
-            }
-            let mut body = image.decode(index.into())?;
-            let fault = debug.as_ref().and_then(|debug| debug.annotate(&mut body).err());
-            Ok((body.describe(Scheme::Portable), fault))
-        };
-        let results: Vec<Result<(Function, _)>> =
-            (0..total).into_par_iter().map(describe).collect();
-        let mut functions = Vec::with_capacity(total);
-        let mut first_fault = None;
-        for result in results {
-            match result {
-                Ok((function, fault)) => {
-                    functions.push(function);
-                    first_fault = first_fault.or(fault);
-                }
-                Err(error) => self.observer.warn(&format!("{error}; it is left out")),
-            }
-        }
-        first_fault.map(without_locations);
-        Ok(image.program(functions))
+        let debug_file = self.options.debug_file.as_deref();
+        Ok(Binary::new(elf, debug_file, self.observer)?.program(self.observer))
     }
 
     /// Replaces each hash with the one that LLVM embedded.

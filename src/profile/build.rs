@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::binary::Elf;
+use crate::binary::{Elf, hex};
 use crate::hash::{mix, mix_bytes};
 use crate::program::{Program, Scheme};
 
@@ -22,16 +22,11 @@ impl Build {
     /// The build of a linked binary.
     pub fn of_binary(elf: &Elf) -> Self {
         let code = elf.sections.iter().filter(|section| section.executable);
-        let hex = |id: &Vec<u8>| id.iter().map(|byte| format!("{byte:02x}")).collect();
         Self {
             scheme: Scheme::Portable,
-            triple: match elf.machine {
-                crate::binary::Machine::X86_64 => "x86_64-unknown-linux-gnu",
-                crate::binary::Machine::AArch64 => "aarch64-unknown-linux-gnu",
-            }
-            .to_owned(),
+            triple: elf.triple().to_owned(),
             llvm_version: None,
-            build_id: elf.build_id.as_ref().map(hex),
+            build_id: elf.build_id.as_deref().map(hex),
             fingerprint: code.fold(0, |hash, section| {
                 mix(mix(hash, section.range.start.0), mix_bytes(&section.raw))
             }),

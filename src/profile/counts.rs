@@ -84,6 +84,10 @@ impl Counter {
         Self { position: Position::Block(block, offset), kind: Kind::Call, target }
     }
 
+    pub fn range(start: Address, end: Address) -> Self {
+        Self { position: Position::Address(start), kind: Kind::Range, target: Target::Address(end) }
+    }
+
     /// Whether its position and target suit its kind, in a function of this many blocks.
     fn is_sound(&self, blocks: usize) -> bool {
         use {Kind as K, Position as P, Target as T};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Build, Counts};
-use crate::program::{Function, FunctionKey, Program};
+use crate::program::{Function, FunctionKey, Program, shape};
 
 /// The counts of one build, with a description of the code that they count.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +33,8 @@ pub struct Description {
 
 impl Description {
     pub fn of(function: Function) -> Self {
-        Self { shape: None, function }
+        let hash = shape::hash(&function, shape::VERSION);
+        Self { shape: hash.map(|hash| Shape { version: shape::VERSION, hash }), function }
     }
 }
 

@@ -54,6 +54,12 @@ pub struct BodyBlock {
     pub embedded_hash: Option<BlendedHash>,
 }
 
+impl BodyBlock {
+    pub fn positions(&self) -> Range<usize> {
+        self.instructions.start as usize..self.instructions.end as usize
+    }
+}
+
 /// What an instruction does to control flow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Flow {
@@ -117,6 +123,11 @@ impl Instruction {
         self.address + u64::from(self.size)
     }
 
+    /// Whether the next instruction can run straight after it, with no branch taken.
+    pub fn runs_on(&self) -> bool {
+        !matches!(self.flow, Flow::Call | Flow::Jump | Flow::Return)
+    }
+
     /// Whether it calls or tail-calls.
     pub fn is_call(&self) -> bool {
         self.flow == Flow::Call || self.tail_call
@@ -130,11 +141,36 @@ impl Instruction {
 
 impl Body {
     pub fn instructions_of(&self, block: &BodyBlock) -> &[Instruction] {
-        &self.instructions[block.instructions.start as usize..block.instructions.end as usize]
+        &self.instructions[block.positions()]
     }
 
     pub fn operands_of(&self, instruction: &Instruction) -> &[u64] {
         &self.operands[instruction.operands.start as usize..instruction.operands.end as usize]
+    }
+
+    /// The position of the instruction that starts at `address`.
+    pub fn position(&self, address: Address) -> Option<usize> {
+        let rank =
+            |address: Address| self.fragments.iter().position(|f| f.range.contains(&address));
+        let found = match self.fragments.len() {
+            0 | 1 => self.instructions.binary_search_by_key(&address, |i| i.address),
+            _ => self
+                .instructions
+                .binary_search_by_key(&(rank(address), address), |i| (rank(i.address), i.address)),
+        };
+        found.ok()
+    }
+
+    /// For each instruction, its block. Padding has the block that it leads to, if any.
+    pub fn owners(&self) -> Vec<Option<BlockIndex>> {
+        let mut owners = vec![None; self.instructions.len()];
+        for (index, block) in self.blocks.iter().enumerate() {
+            owners[block.positions()].fill(Some(index.into()));
+        }
+        for position in (1..owners.len()).rev() {
+            owners[position - 1] = owners[position - 1].or(owners[position]);
+        }
+        owners
     }
 
     /// An address as tools such as objdump show it: in a relocatable object, within its section.

@@ -78,6 +78,26 @@ pub struct FunctionKey {
     pub repeat: u32,
 }
 
+impl FunctionKey {
+    /// The keys of all of a program's functions, given their names and units.
+    pub(crate) fn list<'a>(
+        functions: impl Iterator<Item = (&'a Name, &'a Option<Name>)> + Clone,
+    ) -> Vec<Self> {
+        let mut namesakes = FxHashMap::<&str, u32>::default();
+        for (name, _) in functions.clone() {
+            *namesakes.entry(name).or_default() += 1;
+        }
+        let mut seen = FxHashMap::default();
+        let key = |(name, unit): (&Name, &Option<Name>)| {
+            let unit = unit.clone().filter(|_| namesakes[&**name] > 1);
+            let count = seen.entry((name.clone(), unit.clone())).or_insert(0);
+            *count += 1;
+            Self { name: name.clone(), unit, repeat: *count - 1 }
+        };
+        functions.map(key).collect()
+    }
+}
+
 impl Program {
     /// How many blocks its functions have in all.
     pub fn block_count(&self) -> usize {
@@ -100,19 +120,7 @@ impl Program {
 
     /// A key for each function, in order.
     pub(crate) fn keys(&self) -> Vec<FunctionKey> {
-        let mut namesakes = FxHashMap::<&str, u32>::default();
-        for function in &self.functions {
-            *namesakes.entry(&function.name).or_default() += 1;
-        }
-        let mut seen = FxHashMap::default();
-        let key = |function: &Function| {
-            let name = function.name.clone();
-            let unit = function.unit.clone().filter(|_| namesakes[&*name] > 1);
-            let count = seen.entry((name.clone(), unit.clone())).or_insert(0);
-            *count += 1;
-            FunctionKey { name, unit, repeat: *count - 1 }
-        };
-        self.functions.iter().map(key).collect()
+        FunctionKey::list(self.functions.iter().map(|function| (&function.name, &function.unit)))
     }
 }
 

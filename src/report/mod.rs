@@ -1,5 +1,6 @@
 //! Results as text, JSON, SARIF and HTML.
 
+pub mod attribute;
 pub mod audit;
 pub mod bisect;
 pub mod check;
