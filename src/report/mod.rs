@@ -8,6 +8,7 @@ pub mod diff;
 pub mod html;
 pub mod profile;
 pub mod propagate;
+pub mod sources;
 pub mod table;
 pub mod text;
 pub mod verify;

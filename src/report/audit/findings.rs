@@ -4,12 +4,10 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
-use rustc_hash::FxHashMap;
 
 use super::{View, brief};
 use crate::audit::{Finding, Frame, Site};
-use crate::files::Bytes;
-use crate::program::Name;
+use crate::report::sources::Sources;
 use crate::report::text::{count, printable};
 
 /// How many members of a group, or lines near a finding, are shown.
@@ -24,7 +22,7 @@ pub fn write(out: &mut dyn Write, findings: &[&Finding], view: &View) -> io::Res
         let snippets = marks(finding).into_iter().enumerate().map(|(position, (frame, label))| {
             let kind =
                 if position == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
-            sources.snippet(frame, kind, label)
+            snippet(&mut sources, frame, kind, label)
         });
         let notes = notes(finding).into_iter().map(|note| Level::NOTE.message(note));
         let group = Group::with_title(title).elements(snippets).elements(notes);
@@ -105,49 +103,29 @@ fn short_path(file: &str) -> String {
     relative.unwrap_or(Path::new(file)).display().to_string()
 }
 
-/// Source files, with where each of their lines ends.
-#[derive(Default)]
-struct Sources(FxHashMap<Name, Option<(Bytes, Vec<usize>)>>);
-
-impl Sources {
-    fn line(&mut self, frame: &Frame) -> Option<&[u8]> {
-        let read = || {
-            // Debug info can name anything, and a device or a pipe might never end.
-            let path = Some(Path::new(&*frame.file)).filter(|path| path.is_file())?;
-            let text = Bytes::open(path).ok()?;
-            let ends = memchr::memchr_iter(b'\n', &text).chain([text.len()]).collect();
-            Some((text, ends))
+/// The line with its column marked, or just the position if the source is not at hand.
+fn snippet(
+    sources: &mut Sources,
+    frame: &Frame,
+    kind: AnnotationKind,
+    label: &'static str,
+) -> Element<'static> {
+    let path = printable(&short_path(&frame.file)).into_owned();
+    let (line, column) = (frame.line as usize, frame.column as usize);
+    let Some(text) =
+        sources.line(&frame.file, frame.line).filter(|text| column.max(1) <= text.len())
+    else {
+        return match label {
+            "" => Origin::path(path).line(line).char_column(column).into(),
+            _ => Level::NOTE.message(format!("{label}: {}", position(frame))).into(),
         };
-        let (text, ends) = self.0.entry(frame.file.clone()).or_insert_with(read).as_ref()?;
-        let index = (frame.line as usize).checked_sub(1)?;
-        let end = *ends.get(index)?;
-        let start = index.checked_sub(1).map_or(0, |previous| ends[previous] + 1);
-        Some(text[start..end].trim_ascii_end())
-    }
-
-    /// The line with its column marked, or just the position if the source is not at hand.
-    fn snippet(
-        &mut self,
-        frame: &Frame,
-        kind: AnnotationKind,
-        label: &'static str,
-    ) -> Element<'static> {
-        let path = printable(&short_path(&frame.file)).into_owned();
-        let (line, column) = (frame.line as usize, frame.column as usize);
-        let Some(text) = self.line(frame).filter(|text| column.max(1) <= text.len()) else {
-            return match label {
-                "" => Origin::path(path).line(line).char_column(column).into(),
-                _ => Level::NOTE.message(format!("{label}: {}", position(frame))).into(),
-            };
-        };
-        let indent = text.len() - text.trim_ascii_start().len();
-        let start = column.checked_sub(1).unwrap_or(indent);
-        let text =
-            String::from_utf8_lossy(text).replace(|c: char| c.is_control() && c != '\t', " ");
-        let start = text.floor_char_boundary(start);
-        let word = text[start..].find(|c: char| !c.is_alphanumeric() && c != '_');
-        let end = text.ceil_char_boundary(word.map_or(text.len(), |length| start + length.max(1)));
-        let mark = kind.span(start..end).label(Some(label).filter(|label| !label.is_empty()));
-        Snippet::source(text).line_start(line).path(path).annotation(mark).into()
-    }
+    };
+    let indent = text.len() - text.trim_ascii_start().len();
+    let start = column.checked_sub(1).unwrap_or(indent);
+    let text = String::from_utf8_lossy(text).replace(|c: char| c.is_control() && c != '\t', " ");
+    let start = text.floor_char_boundary(start);
+    let word = text[start..].find(|c: char| !c.is_alphanumeric() && c != '_');
+    let end = text.ceil_char_boundary(word.map_or(text.len(), |length| start + length.max(1)));
+    let mark = kind.span(start..end).label(Some(label).filter(|label| !label.is_empty()));
+    Snippet::source(text).line_start(line).path(path).annotation(mark).into()
 }
