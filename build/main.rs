@@ -1,9 +1,12 @@
-//! Compiles what is not Rust library code: the C++ shim and the QEMU plugin.
+//! Links LLVM, and compiles what is not Rust library code: the C++ shim and the QEMU plugin.
 
+mod llvm;
 mod plugin;
 mod shim;
 
 fn main() {
-    shim::build();
+    let llvm = llvm::Llvm::find();
+    shim::build(&llvm);
+    llvm.link();
     plugin::build();
 }
