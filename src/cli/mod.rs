@@ -4,11 +4,13 @@ mod attribute;
 mod audit;
 mod bisect;
 mod check;
+mod completions;
 mod console;
 mod diff;
 mod export;
 mod filter;
 mod hash;
+mod man;
 mod merge;
 mod propagate;
 mod record;
@@ -63,6 +65,8 @@ enum Command {
     Bisect(bisect::Args),
     Filter(filter::Args),
     Report(report::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 /// The two forms that most results come in.
@@ -136,5 +140,36 @@ fn run(arguments: Arguments, console: &Console) -> Result<ExitCode> {
         Command::Bisect(args) => bisect::run(args, console),
         Command::Filter(args) => filter::run(args, console),
         Command::Report(args) => report::run(args, console),
+        Command::Completions(args) => completions::run(args, console),
+        Command::Man(args) => man::run(args, console),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// The words of an example from `start` on, up to the shell's next operator or a comment.
+    fn words<'a>(line: &'a str, start: &str) -> Option<Vec<&'a str>> {
+        let words = line[line.find(start)?..].split_whitespace();
+        let words = words.take_while(|word| !["|", ">", "&&", "#"].contains(word));
+        Some(words.map(|word| word.trim_matches(['\'', ')'])).collect())
+    }
+
+    #[test]
+    fn every_help_has_examples_that_parse() {
+        let root = super::command();
+        for command in root.get_subcommands().chain([&root]) {
+            let name = command.get_name();
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples = help.split_once("Example").map_or("", |(_, examples)| examples);
+            let examples = examples.replace("\\\n", " ");
+            let examples: Vec<_> =
+                examples.lines().filter_map(|l| words(l, "blockmark ")).collect();
+            assert!(examples.iter().any(|words| words[..2].contains(&name)), "{name} has none");
+            for words in examples {
+                if let Err(error) = root.clone().try_get_matches_from(&words) {
+                    panic!("{}: {error}", words.join(" "));
+                }
+            }
+        }
     }
 }
