@@ -14,6 +14,8 @@ mod cli;
 mod code;
 mod dwarf;
 mod export;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod hash;
 mod llvm;
 mod profile;

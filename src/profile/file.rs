@@ -80,7 +80,8 @@ fn corrupt(name: &str, cause: impl std::fmt::Display) -> Error {
 
 fn decode<T: DeserializeOwned>(name: &str, data: &Bytes, part: Part) -> Result<T> {
     let bytes = data.part(part.offset, part.size).ok_or_else(|| corrupt(name, "it ends early"))?;
-    if crc32fast::hash(&bytes) != part.crc32 {
+    // A fuzzer cannot guess checksums.
+    if crc32fast::hash(&bytes) != part.crc32 && !cfg!(fuzzing) {
         return Err(corrupt(name, "a checksum is wrong"));
     }
     postcard::from_bytes(&bytes).map_err(|error| corrupt(name, error))

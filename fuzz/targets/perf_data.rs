@@ -1,0 +1,4 @@
+//! perf.data.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| blockmark::fuzzing::recording(data));

@@ -1,0 +1,4 @@
+//! The text of `perf script`.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| blockmark::fuzzing::recording(data));
