@@ -1,13 +1,13 @@
 //! Decoding, CFG recovery and the `portable` scheme.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
 
 use crate::support::{Run, blockmark, corpus, llvm, root, scratch};
-use crate::{CPP, PLAIN, RUST, hex, list, lua, table};
+use crate::{CPP, Cache, PLAIN, RUST, hex, list, lua, table, workspace};
 
 fn functions(table: &Value) -> BTreeMap<(&str, Option<&str>), &[Value]> {
     let all = list(&table["functions"]).iter();
@@ -20,30 +20,34 @@ fn assert_hashes_survive(part: &Path, whole: &Path) {
     let hashes = |function: &Value| {
         list(&function["blocks"]).iter().map(|block| hex(&block["hash"])).collect::<Vec<_>>()
     };
+    let linked: BTreeSet<_> =
+        list(&whole["functions"]).iter().map(|f| (f["name"].as_str(), hashes(f))).collect();
     // gcc has luaX_init take the address just before an array, which is where another may start.
     for function in list(&part["functions"]).iter().filter(|f| f["name"] != "luaX_init") {
-        let mut namesakes =
-            list(&whole["functions"]).iter().filter(|other| other["name"] == function["name"]);
-        assert!(namesakes.any(|other| hashes(other) == hashes(function)), "{}", function["name"]);
+        let name = &function["name"];
+        assert!(linked.contains(&(name.as_str(), hashes(function))), "{name}");
     }
 }
 
-fn without_map(file: &Path, folder: &Path) -> std::path::PathBuf {
-    let stripped = folder.join(file.file_name().unwrap());
-    llvm("llvm-objcopy")
-        .args(["--wildcard", "--remove-section=*.llvm_bb_addr_map"])
-        .arg(file)
-        .arg(&stripped)
-        .succeeds();
-    stripped
+fn without_map(file: &Path) -> PathBuf {
+    static STRIPPED: Cache<PathBuf, PathBuf> = Cache::new();
+    STRIPPED.get(file.to_owned(), || {
+        let name = [file.parent().unwrap(), file].map(|path| path.file_name().unwrap());
+        let stripped = workspace("without-map").join(name.join("-".as_ref()));
+        llvm("llvm-objcopy")
+            .args(["--wildcard", "--remove-section=*.llvm_bb_addr_map"])
+            .arg(file)
+            .arg(&stripped)
+            .succeeds();
+        stripped
+    })
 }
 
 /// Compares what decoding alone finds with the address map and the code generator's own edges.
 fn recovery_matches(folder: &Path, file: &str) -> usize {
-    let scratch = scratch();
-    let truth = table(&folder.join("program.bc"), &[]);
+    let truth = table(&folder.join("program.bc"), &["--scheme", "llvm22"]);
     let mapped = table(&folder.join(file), &[]);
-    let recovered = table(&without_map(&folder.join(file), scratch.path()), &[]);
+    let recovered = table(&without_map(&folder.join(file)), &[]);
     let by_name = |table| {
         functions(table)
             .into_iter()
@@ -55,12 +59,13 @@ fn recovery_matches(folder: &Path, file: &str) -> usize {
     let mut tables = 0;
     for (name, truth) in by_name(&truth) {
         let (mapped, recovered) = (mapped[name], recovered[name]);
-        let find = |blocks: &'_ [Value], id: &Value| {
-            blocks.iter().position(|block| block["id"] == *id).unwrap()
-        };
+        // The code generator and the map list the same blocks in the same order.
+        assert!(truth.iter().map(|block| &block["id"]).eq(mapped.iter().map(|block| &block["id"])));
+        let positions: BTreeMap<_, _> = truth.iter().map(|b| b["id"].as_u64()).zip(0..).collect();
+        let find = |id: &Value| -> usize { positions[&id.as_u64()] };
         // An empty block stands for the one after it.
         let start = |id: &Value| {
-            mapped[find(mapped, id)..]
+            mapped[find(id)..]
                 .iter()
                 .find(|block| block["size"] != 0)
                 .map(|block| hex(&block["address"]))
@@ -68,7 +73,7 @@ fn recovery_matches(folder: &Path, file: &str) -> usize {
         let starts: BTreeSet<_> = recovered.iter().map(|block| hex(&block["address"])).collect();
         for (position, block) in truth.iter().enumerate() {
             let is_real = |id: &&Value| {
-                let target = &truth[find(truth, id)];
+                let target = &truth[find(id)];
                 target["landing_pad"] != true
                     && (target["instruction_count"] != 0 || target["exit"] != "unreachable")
             };
@@ -99,7 +104,7 @@ fn recovery_matches(folder: &Path, file: &str) -> usize {
                     recovered.iter().find(|jump| end(jump) == end(&mapped[position])).unwrap();
                 let found = list(&jump["successors"])
                     .iter()
-                    .map(|id| hex(&recovered[find(recovered, id)]["address"]));
+                    .map(|id| hex(&recovered[id.as_u64().unwrap() as usize]["address"]));
                 let all: BTreeSet<_> =
                     list(&block["successors"]).iter().filter_map(start).collect();
                 let found: BTreeSet<_> = found.collect();
@@ -134,13 +139,10 @@ fn recovery_finds_landing_pads_and_tables_in_cpp_and_rust_objects() {
 #[test]
 fn portable_is_the_same_in_an_object_and_its_executable() {
     for variant in ["O2", "aarch64"] {
-        let (folder, scratch) = (lua(variant), scratch());
+        let folder = lua(variant);
         let [object, executable] = ["program.o", "program"].map(|name| folder.join(name));
         assert_hashes_survive(&object, &executable);
-        assert_hashes_survive(
-            &without_map(&object, scratch.path()),
-            &without_map(&executable, scratch.path()),
-        );
+        assert_hashes_survive(&without_map(&object), &without_map(&executable));
     }
 }
 
@@ -196,11 +198,12 @@ fn portable_survives_any_link_of_gccs_objects() {
         .succeeds();
     llvm("llvm-ar").args(["rc", "lua.a"]).args(&objects).current_dir(&folder).succeeds();
     let lld = format!("-B{}", Path::new(llvm("ld.lld").get_program()).parent().unwrap().display());
-    for link in [&["-pie"][..], &["-no-pie"], &["-shared"], &[&lld, "-fuse-ld=lld"]] {
+    for link in [&["-pie"][..], &["-no-pie"], &["-shared"], &["-fuse-ld=lld", &lld]] {
+        let name = format!("linked{}", link[0]);
         objects.rotate_left(7);
         objects.reverse();
-        gcc().args(link).args(&objects).args(["-lm", "-o", "linked"]).succeeds();
-        assert_hashes_survive(&folder.path().join("lua.a"), &folder.path().join("linked"));
+        gcc().args(link).args(&objects).args(["-lm", "-o", &name]).succeeds();
+        assert_hashes_survive(&folder.path().join("lua.a"), &folder.path().join(name));
     }
 }
 

@@ -6,16 +6,41 @@ mod machine_code;
 #[path = "../support/mod.rs"]
 pub mod support;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use serde_json::Value;
 use support::{Run, blockmark, corpus, llvm, root};
 
-/// `hash --format json`.
-fn table(code: &Path, options: &[&str]) -> Value {
-    blockmark().arg("hash").arg(code).args(["--format", "json"]).args(options).json()
+/// Makes each value once, however many tests ask for it.
+struct Cache<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
+
+impl<K: Ord, V: Clone> Cache<K, V> {
+    const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
+        let cell = self.0.lock().unwrap().entry(key).or_default().clone();
+        cell.get_or_init(make).clone()
+    }
+}
+
+/// `hash --format json`, of a file that does not change.
+fn table(code: &Path, options: &[&str]) -> Arc<Value> {
+    static TABLES: Cache<(PathBuf, String), Arc<Value>> = Cache::new();
+    TABLES.get((code.to_owned(), options.join(" ")), || {
+        blockmark().arg("hash").arg(code).args(["--format", "json"]).args(options).json().into()
+    })
+}
+
+/// A folder for files that several tests use.
+fn workspace(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hash").join(name);
+    std::fs::create_dir_all(&folder).unwrap();
+    folder
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -32,8 +57,7 @@ fn lua(variant: &str) -> PathBuf {
 
 /// Builds a folder like one of the corpus: `emit` writes program.bc, and llc does the rest.
 fn build(name: &str, emit: impl FnOnce(&Path)) -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hash").join(name);
-    std::fs::create_dir_all(&folder).unwrap();
+    let folder = workspace(name);
     emit(&folder);
     let flags = [
         "-O2",
@@ -73,6 +97,7 @@ static RUST: LazyLock<PathBuf> = LazyLock::new(|| {
         let flags = [
             "-O",
             "-Cdebuginfo=1",
+            "-Cstrip=debuginfo",
             "--crate-name=program",
             "--emit=llvm-bc,link",
             "-Ccodegen-units=1",
