@@ -9,6 +9,9 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 
+/// What cannot be mapped is held in memory, and a device may have no end.
+const MAX_STREAM_BYTES: u64 = 1_000_000_000;
+
 /// Shared, immutable bytes: a mapped file, a buffer, or a part of either.
 #[derive(Clone)]
 pub struct Bytes {
@@ -17,14 +20,20 @@ pub struct Bytes {
 }
 
 impl Bytes {
-    /// Maps a regular file; reads anything else, such as a pipe, to its end. `-` is stdin.
+    /// Maps a regular file; reads anything else, such as a pipe, up to a limit. `-` is stdin.
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
             let file =
                 File::open(if path == Path::new("-") { Path::new("/dev/stdin") } else { path })?;
             if !file.metadata()?.is_file() {
                 let mut buffer = Vec::new();
-                (&file).read_to_end(&mut buffer)?;
+                if (&file).take(MAX_STREAM_BYTES).read_to_end(&mut buffer)? as u64
+                    == MAX_STREAM_BYTES
+                {
+                    return Err(io::Error::other(
+                        "it reaches the limit of 1 GB for a pipe; save it as a file first",
+                    ));
+                }
                 return Ok(Self::new(buffer));
             }
             // SAFETY: the mapping is read-only, and like any linker we rely on inputs not being

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Audit, BaselineSummary, Finding, Kind, Rule};
 use crate::error::{Error, Result};
-use crate::files::Bytes;
+use crate::files::{Bytes, without_bom};
 use crate::hash::{mix, mix_bytes};
 use crate::program::{Name, base_name};
 
@@ -59,7 +59,7 @@ impl Baseline {
             format: String,
             version: u32,
         }
-        let data = data.strip_prefix("\u{feff}".as_bytes()).unwrap_or(data);
+        let data = without_bom(data);
         let invalid = |cause: &dyn std::fmt::Display| {
             Error::malformed(format_args!("this is not an audit baseline ({cause})"))
         };

@@ -6,18 +6,21 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use object::read::elf::{ElfFile64, SectionHeader, Sym};
+use object::read::elf::{ElfFile64, ElfSection64, SectionHeader, Sym};
 use object::{
-    Architecture, CompressionFormat, FileKind, LittleEndian, Object, ObjectKind, ObjectSection,
-    ObjectSymbol, RelocationFlags, RelocationKind, RelocationTarget, SectionIndex, elf,
+    Architecture, CompressedData, CompressionFormat, FileKind, LittleEndian, Object, ObjectKind,
+    ObjectSection, ObjectSymbol, RelocationFlags, RelocationKind, RelocationTarget, SectionIndex,
+    elf,
 };
 
 use crate::error::{Error, Result};
 use crate::files::Bytes;
 use crate::program::{Address, Name};
 
-/// The most that one compressed section may expand to.
-const MAX_SECTION_BYTES: u64 = 4 << 30;
+/// Compressed sections may expand to this much, plus [`MAX_EXPANSION`] times their file's size.
+const FREE_EXPANSION_BYTES: u64 = 64 << 20;
+/// Real debug info shrinks by a factor of 3 to 10.
+const MAX_EXPANSION: u64 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Machine {
@@ -204,21 +207,38 @@ impl Elf {
         sections: impl IntoIterator<Item = &'a Section>,
     ) -> Result<Vec<Bytes>> {
         let file = self.object()?;
-        sections.into_iter().map(|section| self.content(&file, section)).collect()
+        let mut allowance = FREE_EXPANSION_BYTES + MAX_EXPANSION * self.data.len() as u64;
+        let admit = |section: &'a Section| {
+            let stored = file.section_by_index(section.index).map_err(|e| self.corrupt(e))?;
+            let compressed = stored.compressed_data().map_err(|error| self.corrupt(error))?;
+            allowance = allowance.checked_sub(compressed.uncompressed_size).ok_or_else(|| {
+                Error::unsupported(format_args!(
+                    "with {}, its sections expand past the limit of {} MiB plus {MAX_EXPANSION} \
+                     times its size",
+                    section.name,
+                    FREE_EXPANSION_BYTES >> 20
+                ))
+                .in_file(&self.name)
+                .advise("if it is sound, run `objcopy --decompress-debug-sections` on it")
+            })?;
+            Ok((section, stored, compressed))
+        };
+        let admitted = sections.into_iter().map(admit).collect::<Result<Vec<_>>>()?;
+        admitted
+            .into_iter()
+            .map(|(section, stored, data)| self.content(section, &stored, data))
+            .collect()
     }
 
-    fn content(&self, file: &ElfFile64<'_, LittleEndian>, section: &Section) -> Result<Bytes> {
-        let stored = file.section_by_index(section.index).map_err(|error| self.corrupt(error))?;
-        let compressed = stored.compressed_data().map_err(|error| self.corrupt(error))?;
+    fn content(
+        &self,
+        section: &Section,
+        stored: &ElfSection64<'_, '_, LittleEndian>,
+        compressed: CompressedData<'_>,
+    ) -> Result<Bytes> {
         let mut relocations = stored.relocations().take_while(|_| self.is_relocatable()).peekable();
         if compressed.format == CompressionFormat::None && relocations.peek().is_none() {
             return Ok(section.raw.clone());
-        }
-        if compressed.uncompressed_size > MAX_SECTION_BYTES {
-            let cause = format!("{} expands to more than the limit of 4 GiB", section.name);
-            return Err(Error::unsupported(cause)
-                .in_file(&self.name)
-                .advise("link with -gsplit-dwarf objects"));
         }
         let mut bytes = compressed.decompress().map_err(|error| self.corrupt(error))?.into_owned();
         for (offset, relocation) in relocations {

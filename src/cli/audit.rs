@@ -149,6 +149,14 @@ pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     if args.sites && args.format != Format::Json {
         return Err(Error::usage("only the JSON report lists --sites").advise("add --format json"));
     }
+    let inputs =
+        || args.code.iter().chain(&args.against).chain(&args.profile).chain(&args.debug_file);
+    if let Some(output) = output {
+        super::protect(output, inputs().chain(&args.baseline))?;
+    }
+    if let Some(baseline) = args.baseline.as_deref().filter(|_| args.update_baseline) {
+        super::protect(baseline, inputs())?;
+    }
     let denied = args.denied();
     if args.deny.contains(&Some(Rule::UnstableLocation)) && args.against.is_empty() {
         let cause = "--deny unstable-location can find nothing in one build";

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::{Console, Format, verdict};
 use crate::check::{self, Status, Verdict};
 use crate::code::{self, Input, LoadOptions};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::Bytes;
 use crate::llvm::profile_data::{instrumented, sample};
 use crate::observer::Observer;
@@ -52,6 +52,9 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
+    if let Some(output) = &args.output {
+        super::protect(output, args.code.iter().chain([&args.old]).chain(&args.load.debug_file))?;
+    }
     let result = judge(&args, console).map_err(|error| error.in_file(args.old.display()))?;
     if result.count(Status::Missing) == result.functions.len() {
         console.warn(&format!(
@@ -98,14 +101,19 @@ fn judge(args: &Args, console: &Console) -> Result<Verdict> {
             code::load_inputs(old, &LoadOptions { debug_file: None, ..options.clone() }, console)?;
         Ok((old, code::load_inputs(new, &options, console)?))
     };
-    let (old, new) = open().map_err(|error: Error| match sample::read(&bytes) {
-        Ok(_) => Error::unsupported(
+    // Text that is not IR is malformed. Anything else is not worth a copy for LLVM to look at.
+    let is_samples = |error: &Error| {
+        (error.kind() == ErrorKind::Malformed || sample::is_binary(&bytes))
+            && sample::read(&bytes).is_ok()
+    };
+    let (old, new) = open().map_err(|error| match is_samples(&error) {
+        true => Error::unsupported(
             "LLVM's sample profile does not describe the code that it counts",
         )
         .advise(
             "give the blockmark profile that it was exported from, or the binary that was recorded",
         ),
-        Err(_) => error,
+        false => error,
     })?;
     check::check_program(&old, &new, console)
 }

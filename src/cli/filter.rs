@@ -47,6 +47,7 @@ impl Input {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
+    super::protect(&args.output, [&args.input.profile])?;
     let subject = args.input.read(console)?;
     let pattern = args.pgohash.unwrap_or_default();
     let profile = subject

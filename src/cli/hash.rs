@@ -45,6 +45,9 @@ enum Format {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
+    if let Some(output) = &args.output {
+        super::protect(output, args.code.iter().chain(&args.load.debug_file))?;
+    }
     let mut program = code::load(&args.code, &args.load, console)?;
     args.selection.apply(&mut program)?;
     let mut left_out = 0;

@@ -130,6 +130,7 @@ fn locked(args: &Args, lock: &Path, console: &Console) -> Result<Check> {
 }
 
 fn update(args: &Args, lock: &Path, console: &Console) -> Result<()> {
+    super::protect(lock, args.code.iter().chain(&args.against).chain(&args.load.debug_file))?;
     // A lock keeps its scheme. One that cannot be read, as after a merge conflict, is replaced.
     let scheme = args.load.scheme.or_else(|| read_lock(lock).ok().map(|earlier| earlier.scheme));
     let program = lockable(args, scheme, console)?;

@@ -13,6 +13,8 @@ use crate::program::Program;
 
 const BITCODE_MAGIC: [u8; 4] = *b"BC\xc0\xde";
 const BITCODE_WRAPPER_MAGIC: [u8; 4] = 0x0b17_c0de_u32.to_le_bytes();
+/// A module is copied to LLVM's process, and takes many times its size there.
+const MAX_MODULE_BYTES: usize = 2 << 30;
 const KINDS: &str = "give LLVM IR or bitcode, an ELF object, archive, library or executable, or a table from `hash --format json`";
 
 /// A file, or a member of an archive.
@@ -64,7 +66,7 @@ pub fn parse(bytes: Bytes, path: &Path, observer: &dyn Observer) -> Result<Vec<I
 
 fn identify(bytes: Bytes, path: &Path, name: String) -> Result<Input> {
     if is_bitcode(&bytes) {
-        return Ok(Input::Ir(Ir { name, bytes }));
+        return Ir::new(name, bytes).map(Input::Ir);
     }
     if bytes.is_empty()
         || bytes.starts_with(&object::elf::ELFMAG)
@@ -86,7 +88,8 @@ fn identify(bytes: Bytes, path: &Path, name: String) -> Result<Input> {
             Error::unsupported("this is not a kind of code that blockmark reads").advise(KINDS)
         );
     }
-    Ok(Input::Ir(Ir { name, bytes: Bytes::new(text.to_vec()) }))
+    let text = bytes.part((bytes.len() - text.len()) as u64, text.len() as u64);
+    Ir::new(name, text.expect("the text ends the file")).map(Input::Ir)
 }
 
 fn is_bitcode(bytes: &[u8]) -> bool {
@@ -128,12 +131,21 @@ fn members(bytes: &Bytes, path: &Path, observer: &dyn Observer) -> Result<Vec<In
 }
 
 impl Ir {
+    fn new(name: String, bytes: Bytes) -> Result<Self> {
+        if bytes.len() > MAX_MODULE_BYTES {
+            return Err(Error::unsupported("it is larger than the limit of 2 GiB for one module")
+                .in_file(name)
+                .advise("divide it with llvm-split, or give its machine code"));
+        }
+        Ok(Self { name, bytes })
+    }
+
     /// The modules that `-fembed-bitcode`, `-ffat-lto-objects` or rustc left in an ELF file.
-    pub fn embedded_in(elf: &Elf) -> Vec<Self> {
+    pub fn embedded_in(elf: &Elf) -> Result<Vec<Self>> {
         let sections =
             elf.sections.iter().filter(|section| matches!(&*section.name, ".llvmbc" | ".llvm.lto"));
         let modules = sections.flat_map(|section| concatenated_modules(&section.raw));
-        modules.map(|bytes| Self { name: elf.name.clone(), bytes }).collect()
+        modules.map(|bytes| Self::new(elf.name.clone(), bytes)).collect()
     }
 }
 

@@ -86,7 +86,7 @@ pub fn parse_all(
 }
 
 fn embedded_ir(elf: &Elf) -> Result<Vec<Ir>> {
-    let modules = Ir::embedded_in(elf);
+    let modules = Ir::embedded_in(elf)?;
     if modules.is_empty() && elf.has_code() {
         return Err(Error::mismatch(
             "it has no embedded bitcode, which --ir and the stable schemes need",

@@ -203,10 +203,10 @@ pub fn write(out: &mut dyn Write, program: &Program) -> io::Result<()> {
 }
 
 pub fn read(text: &[u8]) -> Result<Program> {
+    const REMEDY: &str = "write it again with `hash --format json`";
     let text = without_bom(text);
     let malformed = |cause: &dyn std::fmt::Display| {
-        Error::malformed(format_args!("not a whole hash table ({cause})"))
-            .advise("write it again with `hash --format json`")
+        Error::malformed(format_args!("not a whole hash table ({cause})")).advise(REMEDY)
     };
     let Envelope { format, version } =
         serde_json::from_slice(text).map_err(|error| malformed(&error))?;
@@ -224,7 +224,7 @@ pub fn read(text: &[u8]) -> Result<Program> {
     functions
         .iter()
         .try_for_each(program::Function::validate)
-        .map_err(|error| malformed(&error))?;
+        .map_err(|error| error.advise(REMEDY))?;
     Ok(Program {
         scheme: table.scheme,
         triple: table.triple,

@@ -97,6 +97,7 @@ pub fn annotate(info: &DebugInfo, body: &mut Body) -> Result<()> {
     for (owner, scope) in &owners {
         add_inlined_calls(owner, *scope, &mut builder, body)?;
     }
+    builder.source.check_depth(&body.name).map_err(|error| error.in_file(&info.main.name))?;
     body.source = builder.source;
     Ok(())
 }

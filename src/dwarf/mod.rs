@@ -102,9 +102,11 @@ impl DebugInfo {
         Ok(Some(info))
     }
 
-    /// Fills in `body.source` and every instruction's location.
+    /// Fills in `body.source` and every instruction's location. A failure leaves it with none.
     pub fn annotate(&self, body: &mut Body) -> Result<()> {
-        annotate::annotate(self, body)
+        annotate::annotate(self, body).inspect_err(|_| {
+            body.instructions.iter_mut().for_each(|instruction| instruction.location = None);
+        })
     }
 
     /// The first unit that claims the code at `address`.

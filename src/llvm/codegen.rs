@@ -220,7 +220,7 @@ impl Collector<'_> {
             .advise("give another --triple"));
         }
         self.finish_function();
-        Ok(())
+        self.share.bodies.iter().try_for_each(|(_, body)| body.source.check_depth(&body.name))
     }
 
     extern "C" fn claim(&mut self, position: usize) -> bool {

@@ -184,7 +184,7 @@ impl Function {
                 self.name
             )));
         }
-        Ok(())
+        self.source.check_depth(&self.name)
     }
 }
 

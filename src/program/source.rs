@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Name;
+use crate::error::{Error, Result};
 use crate::index::index;
+
+/// Each site reports its whole stack, so without a limit the cost would be quadratic.
+const MAX_INLINE_DEPTH: u32 = 4096;
 
 index!(
     /// A position in [`Source::scopes`].
@@ -73,5 +77,21 @@ impl Source {
                 .call_site
                 .is_none_or(|site| self.holds(site) && usize::from(site.scope) < position)
         })
+    }
+
+    /// Refuses a sound source whose inline stacks are past the limit.
+    pub(crate) fn check_depth(&self, function: &str) -> Result<()> {
+        let mut depths = Vec::with_capacity(self.scopes.len());
+        for scope in &self.scopes {
+            let depth = scope.call_site.map_or(0, |site| depths[usize::from(site.scope)] + 1);
+            if depth > MAX_INLINE_DEPTH {
+                return Err(Error::unsupported(format_args!(
+                    "calls are inlined into {function} deeper than the limit of {MAX_INLINE_DEPTH}"
+                ))
+                .advise("mark one function of the chain noinline"));
+            }
+            depths.push(depth);
+        }
+        Ok(())
     }
 }
