@@ -28,6 +28,7 @@ fn sources(path: &Path) -> String {
 
 /// The first name of each path from the crate's root.
 fn used(source: &str) -> BTreeSet<String> {
+    let source = source.replace("\"crate::", "");
     let code = source.lines().filter(|line| !line.trim_start().starts_with("//"));
     let paths = code.flat_map(|line| line.split("crate::").skip(1));
     let names = paths.map(|path| {
