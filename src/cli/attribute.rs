@@ -48,10 +48,11 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     let others = args.also.as_chunks().0.iter().map(|[binary, output]| (binary, output));
     let jobs: Vec<_> = [(&args.binary, &args.output)].into_iter().chain(others).collect();
+    let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
     for (at, &(_, output)) in jobs.iter().enumerate() {
         super::protect(output, args.samples.iter().chain(jobs.iter().map(|&(binary, _)| binary)))?;
         let is_taken = matches!(args.format, Format::Json) && output == Path::new("-");
-        if is_taken || jobs[..at].iter().any(|&(_, earlier)| earlier == output) {
+        if is_taken || jobs[..at].iter().any(|&(_, earlier)| place(earlier) == place(output)) {
             return Err(Error::usage("two results would go there")
                 .in_file(output.display())
                 .advise("give each its own file"));

@@ -13,8 +13,6 @@ mod script;
 mod spots;
 mod subject;
 mod tally;
-#[cfg(test)]
-mod tests;
 
 use std::path::Path;
 

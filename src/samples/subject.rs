@@ -101,7 +101,8 @@ impl Subject {
     pub(super) fn likeness(&self, module: &Module) -> Likeness {
         let path = module.path.strip_suffix(b" (deleted)").unwrap_or(&module.path);
         let path = Path::new(OsStr::from_bytes(path));
-        let named = self.mapped_as.iter().any(|alias| path.ends_with(alias));
+        let named = (self.mapped_as.iter())
+            .any(|alias| path.ends_with(alias.strip_prefix(".").unwrap_or(alias)));
         let namesake = self.paths.iter().any(|own| own.file_name() == path.file_name());
         if !self.build_id.is_empty() && !significant(&module.build_id).is_empty() {
             return match self.has_build_id(&module.build_id) {

@@ -159,13 +159,11 @@ impl Tally {
         &mut self,
         context: Context,
         sample: &Sample,
-        stack: impl Iterator<Item = Entry>,
+        stack: impl ExactSizeIterator<Item = Entry>,
     ) {
-        self.outline.touched.clear();
-        let mut stack = stack.peekable();
-        let Some(newest) = stack.peek().map(|entry| entry.to) else {
+        if stack.len() == 0 {
             return self.refuse(Fate::NoBranchStack, sample.weight);
-        };
+        }
         let mut window = Window::default();
         let (mut range_end, mut age) = (OUTSIDE, NEWEST);
         for entry in stack {
@@ -189,26 +187,31 @@ impl Tally {
                 range_end = from;
             }
         }
-        let at = sample.ip.map(|ip| self.window(context, ip).whereabouts);
-        let at = at.filter(|&at| at != Whereabouts::Unmapped);
-        let at = at.unwrap_or_else(|| self.window(context, newest).whereabouts);
-        self.close(true, at, sample.weight);
+        // The IP may have run on into a subject that the stack says nothing of.
+        if let Some(ip) = sample.ip.map(|ip| self.window(context, ip))
+            && ip.owner.is_none()
+            && ip.whereabouts != Whereabouts::Unmapped
+        {
+            self.outline.whereabouts = ip.whereabouts;
+        }
+        self.close(true, sample.weight);
     }
 
     /// Adds the sample last admitted, which has no branch stack.
     pub fn add_plain(&mut self, context: Context, ip: u64, weight: u64) {
-        self.outline.touched.clear();
         let window = self.touch(context, ip);
         add(&mut self.hits, window.spot(ip), weight);
-        self.close(false, window.whereabouts, weight);
+        self.close(false, weight);
     }
 
-    fn close(&mut self, has_stack: bool, whereabouts: Whereabouts, weight: u64) {
-        (self.outline.has_stack, self.outline.whereabouts) = (has_stack, whereabouts);
+    fn close(&mut self, has_stack: bool, weight: u64) {
+        self.outline.has_stack = has_stack;
         match self.outlines.get_mut(&self.outline) {
             Some(sum) => *sum = sum.saturating_add(weight),
             None => add(&mut self.outlines, self.outline.clone(), weight),
         }
+        self.outline.touched.clear();
+        self.outline.whereabouts = Whereabouts::Unmapped;
     }
 
     /// What to add in place of a number that the text says is in the file `name`.
@@ -241,6 +244,9 @@ impl Tally {
         let window = self.window(context, address);
         if let Some(owner) = window.owner.filter(|owner| !self.outline.touched.contains(owner)) {
             self.outline.touched.push(owner);
+        }
+        if self.outline.whereabouts == Whereabouts::Unmapped {
+            self.outline.whereabouts = window.whereabouts;
         }
         window
     }

@@ -63,6 +63,8 @@ struct Counting<'a> {
 struct Runs {
     ranges: Vec<(usize, usize, u64)>,
     returns: Vec<(usize, u64)>,
+    /// How often the unwinder entered each empty landing pad, which no range can cover.
+    landings: FxHashMap<BlockIndex, u64>,
 }
 
 /// The routine that a record was counted in, if any.
@@ -244,6 +246,12 @@ impl<'a> Counting<'a> {
     /// Control comes from another function, or from a recursive call or return.
     fn arrive(&mut self, source: Option<At>, target: At, count: u64) {
         let may_be_return = source.is_none_or(|source| source.instruction().flow == Flow::Return);
+        if let Some(pad) = target.empty_landing_pad() {
+            let sum =
+                self.runs.entry(target.routine()).or_default().landings.entry(pad).or_default();
+            *sum = sum.saturating_add(count);
+            return;
+        }
         match target.position.checked_sub(1) {
             None => self.add(target, Counter::entry(), count),
             Some(call)
@@ -286,13 +294,14 @@ fn count_blocks(listing: &Listing, runs: Runs, counters: &mut Vec<(Counter, u64)
     for (call, count) in runs.returns {
         passes[call] = passes[call].saturating_add(count);
     }
-    // What fell out of the block before, which is all that can reach an empty one.
+    // What fell out of the block before, which is all that can reach an empty one but a landing pad.
     let mut falling = 0;
     for (index, block) in blocks.iter().enumerate() {
         let (here, next, positions) =
             (BlockIndex::from(index), BlockIndex::from(index + 1), block.positions());
         let (count, out) = if positions.is_empty() {
-            (falling, falling)
+            let count = runs.landings.get(&here).copied().unwrap_or(falling);
+            (count, count)
         } else {
             (covered[positions.start], passes[positions.end - 1])
         };

@@ -46,6 +46,14 @@ impl<'a> At<'a> {
         self.listing.owners[self.position]
     }
 
+    /// The landing pad without instructions that has this one's address.
+    pub fn empty_landing_pad(self) -> Option<BlockIndex> {
+        let before = self.listing.body.blocks[..self.block()?.into()].iter().enumerate().rev();
+        let mut empty = before.take_while(|(_, block)| block.instructions.is_empty());
+        let address = self.instruction().address;
+        Some(empty.find(|(_, block)| block.landing_pad && block.address == address)?.0.into())
+    }
+
     pub fn routine(self) -> FunctionIndex {
         self.listing.routine
     }

@@ -3,6 +3,8 @@
 mod counting;
 mod diagnose;
 mod listings;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

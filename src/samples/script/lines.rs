@@ -35,7 +35,7 @@ impl Line {
             Self::Blank
         } else if let Some(offset) = entries::find(line) {
             Self::Stack(offset, offset != line.len() - line.trim_ascii_start().len())
-        } else if line.starts_with(b"\t") {
+        } else if line.starts_with(b"\t") && sideband::record_in(line).is_none() {
             Self::Frame
         } else {
             number(line.trim_ascii_end(), 10).map_or(Self::Other, Self::Count)
