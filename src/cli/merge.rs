@@ -7,9 +7,13 @@ use std::process::ExitCode;
 
 use rustc_hash::FxHashSet;
 
-use super::Console;
+use super::{Console, protect};
+use crate::code::LoadOptions;
 use crate::error::{Error, Result};
+use crate::profile::Profile;
 use crate::profile::merge::{self, Input};
+use crate::propagate::{Options, Target, propagate};
+use crate::report;
 use crate::report::text::plural;
 
 /// Add up profiles from many runs or hosts
@@ -31,6 +35,9 @@ pub struct Args {
     /// Scale each profile to the same total before its weight applies
     #[arg(long, alias = "normalise")]
     normalize: bool,
+    /// Carry each build's profiles to this binary, IR or hash table, then add them
+    #[arg(long, value_name = "CODE")]
+    onto: Option<PathBuf>,
     /// Where to write the sum; it may be one of the inputs
     #[arg(short, long, value_name = "PROFILE")]
     output: PathBuf,
@@ -38,7 +45,11 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     let inputs = inputs(&args)?;
-    let profile = merge::merge(&inputs, args.normalize, console)?;
+    protect(&args.output, &args.onto)?;
+    let profile = match &args.onto {
+        Some(code) => merge_onto(&inputs, args.normalize, code, console)?,
+        None => merge::merge(&inputs, args.normalize, console)?,
+    };
     console.output(Some(&args.output), |out| profile.write(out))?;
     console.note(&format!(
         "Merged {} with counts for {} into {}.",
@@ -47,6 +58,26 @@ pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
         args.output.display()
     ));
     Ok(ExitCode::SUCCESS)
+}
+
+fn merge_onto(
+    inputs: &[Input],
+    normalize: bool,
+    code: &Path,
+    console: &Console,
+) -> Result<Profile> {
+    let target = Target::load(&[code], &LoadOptions::default(), console)?;
+    let mut carried = Vec::new();
+    for (first, sum) in merge::merge_each_build(inputs, normalize, console)? {
+        let propagation =
+            propagate(&sum, &target, &Options::default()).map_err(|error| error.in_file(&first))?;
+        console.note(&format!(
+            "The build of {first}: {}",
+            report::propagate::in_brief(propagation.summary)
+        ));
+        carried.push(propagation.profile);
+    }
+    merge::add(carried, &code.display().to_string(), console)
 }
 
 fn inputs(args: &Args) -> Result<Vec<Input>> {

@@ -12,6 +12,12 @@ pub struct Selection {
     patterns: Vec<String>,
 }
 
+impl From<Vec<String>> for Selection {
+    fn from(patterns: Vec<String>) -> Self {
+        Self { patterns }
+    }
+}
+
 impl Selection {
     pub fn is_everything(&self) -> bool {
         self.patterns.is_empty()

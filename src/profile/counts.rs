@@ -188,17 +188,14 @@ impl Counts {
 
     /// The calls that ran, in order of block, offset and callee.
     pub fn calls(&self) -> impl Iterator<Item = CallCount<'_>> {
-        self.iter().filter_map(|(counter, count)| {
-            let (Position::Block(block, offset), Kind::Call) = (counter.position, counter.kind)
-            else {
-                return None;
-            };
-            let callee = match &counter.target {
-                Target::Function(name) => Some(name),
-                _ => None,
-            };
-            Some(CallCount { block, offset, callee, count })
-        })
+        calls(&self.0)
+    }
+
+    /// Those of one call site.
+    pub fn calls_of(&self, block: BlockIndex, offset: u32) -> impl Iterator<Item = CallCount<'_>> {
+        let position = Position::Block(block, offset);
+        let later = &self.0[self.0.partition_point(|(counter, _)| counter.position < position)..];
+        calls(&later[..later.partition_point(|(counter, _)| counter.position == position)])
     }
 
     /// The function's execution weight: about how many of its instructions ran.
@@ -218,6 +215,19 @@ impl Counts {
         }
         Err(Error::malformed("a counter is out of order or does not fit its function"))
     }
+}
+
+fn calls(counts: &[(Counter, u64)]) -> impl Iterator<Item = CallCount<'_>> {
+    counts.iter().filter_map(|&(ref counter, count)| {
+        let (Position::Block(block, offset), Kind::Call) = (counter.position, counter.kind) else {
+            return None;
+        };
+        let callee = match &counter.target {
+            Target::Function(name) => Some(name),
+            _ => None,
+        };
+        Some(CallCount { block, offset, callee, count })
+    })
 }
 
 #[cfg(test)]

@@ -6,8 +6,8 @@
 
 use super::flow::{Arc, balance};
 use super::frequencies::frequencies;
-use crate::profile::Counter;
-use crate::program::{Block, BlockIndex, Exit, Function, Name};
+use crate::profile::{Counter, Counts};
+use crate::program::{Block, BlockIndex, Call, Exit, Function, Name};
 
 const ROUNDS: usize = 3;
 /// Less trusted counts only pull on the flow; they do not set other blocks' targets.
@@ -61,6 +61,66 @@ pub struct Flow {
 }
 
 impl Flow {
+    /// Counts as they are, whether conserved or not.
+    pub fn of(function: &Function, counts: &Counts) -> Self {
+        let blocks: Vec<_> = (0..function.blocks.len()).map(|at| counts.block(at.into())).collect();
+        let arms = |(at, block): (usize, &Block)| {
+            let mut arms: Vec<_> =
+                block.successors.iter().map(|&to| counts.edge(at.into(), to)).collect();
+            let leaving = arms.iter().fold(blocks[at], |rest, &count| rest.saturating_sub(count));
+            arms.resize(arm_count(block), leaving);
+            arms
+        };
+        Self {
+            entry: counts.entry(),
+            arms: function.blocks.iter().enumerate().map(arms).collect(),
+            blocks,
+        }
+    }
+
+    fn counts_mut(&mut self) -> impl Iterator<Item = &mut u64> {
+        [&mut self.entry].into_iter().chain(&mut self.blocks).chain(self.arms.iter_mut().flatten())
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        let theirs =
+            [&other.entry].into_iter().chain(&other.blocks).chain(other.arms.iter().flatten());
+        self.counts_mut()
+            .zip(theirs)
+            .for_each(|(count, more)| *count = count.saturating_add(*more));
+    }
+
+    /// Multiplies it, and repairs what rounding does to conservation.
+    pub fn scale(&mut self, function: &Function, factor: f64) {
+        if (factor - 1.0).abs() < 1e-6 {
+            return;
+        }
+        let claim = |count: u64| Some(Claim { count: count as f64 * factor, trust: 1.0 });
+        let split = |arms: &Vec<u64>| {
+            let total: f64 = arms.iter().map(|&count| count as f64).sum();
+            (total > 0.0).then(|| Split {
+                shares: arms.iter().map(|&count| count as f64 / total).collect(),
+                trust: 1.0,
+            })
+        };
+        let evidence = Evidence {
+            entry: claim(self.entry),
+            counts: self.blocks.iter().copied().map(claim).collect(),
+            splits: self.arms.iter().map(split).collect(),
+            ceiling: f64::MAX,
+        };
+        *self = infer(function, &evidence);
+    }
+
+    /// How often one of a block's calls runs.
+    pub fn calls(&self, at: usize, block: &Block, call: &Call) -> u64 {
+        if !call.tail {
+            return self.blocks[at];
+        }
+        self.arms[at][block.successors.len()]
+            / block.calls.iter().filter(|call| call.tail).count() as u64
+    }
+
     /// Its entry, block, edge and call counters. `targets` gives the share of each callee of an
     /// indirect call, which it is asked for by block and position among the block's calls.
     pub fn counters(
@@ -81,13 +141,8 @@ impl Flow {
                     .zip(arms)
                     .map(|(&to, &count)| (Counter::edge(index, to), count)),
             );
-            let tail_calls = block.calls.iter().filter(|call| call.tail).count() as u64;
             for (position, call) in block.calls.iter().enumerate() {
-                let count = if call.tail {
-                    arms[block.successors.len()] / tail_calls
-                } else {
-                    self.blocks[at]
-                };
+                let count = self.calls(at, block, call);
                 let mut callees =
                     if call.callee.is_some() { Vec::new() } else { targets(index, position) };
                 callees.extend(callees.is_empty().then(|| (call.callee.clone(), 1.0)));

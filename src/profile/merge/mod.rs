@@ -32,14 +32,14 @@ pub fn merge(inputs: &[Input], normalize: bool, observer: &dyn Observer) -> Resu
     Ok(sums.pop().ok_or_else(nothing_to_merge)?.finish(observer))
 }
 
-/// One sum for each build among the inputs.
+/// One sum for each build among the inputs, with the name of its first input.
 pub fn merge_each_build(
     inputs: &[Input],
     normalize: bool,
     observer: &dyn Observer,
-) -> Result<Vec<Profile>> {
+) -> Result<Vec<(String, Profile)>> {
     let sums = sum_files(inputs, normalize, true, observer)?;
-    Ok(sums.into_iter().map(|sum| sum.finish(observer)).collect())
+    Ok(sums.into_iter().map(|sum| (sum.first.clone(), sum.finish(observer))).collect())
 }
 
 /// The sum of profiles of one build that are in memory. Messages call each of them `name`.

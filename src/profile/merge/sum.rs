@@ -143,7 +143,7 @@ fn has_same_blocks(a: &Function, b: &Function) -> bool {
 
 pub struct Sum {
     /// The name of its first input.
-    first: String,
+    pub first: String,
     build: Build,
     roster: Vec<FunctionKey>,
     roster_digest: (u64, u32),
