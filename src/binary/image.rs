@@ -22,7 +22,7 @@ pub struct Image {
     pub elf: Elf,
     /// The version of an address map that is too old or too new to use.
     pub unsupported_map_version: Option<u8>,
-    memory: Memory,
+    pub(super) memory: Memory,
     survey: Survey,
     frames: Vec<Frame>,
     routines: Vec<Routine>,

@@ -5,6 +5,7 @@
 mod aarch64;
 mod address_map;
 mod blocks;
+mod disassembly;
 mod elf;
 mod image;
 mod isa;
@@ -17,6 +18,7 @@ mod survey;
 mod unwind;
 mod x86;
 
+pub use disassembly::{Disassembler, Disassembly};
 pub use elf::{Elf, Machine, Relocation, Section, Symbol, foreign_format, hex};
 pub use image::Image;
 pub use routines::Routine;

@@ -1,7 +1,7 @@
 //! `blockmark show`.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::select::Selection;
@@ -9,8 +9,8 @@ use super::{Console, Format};
 use crate::error::{Error, Result};
 use crate::observer::Observer;
 use crate::profile::Profile;
-use crate::program::Name;
-use crate::report::profile::{self as report, Ranked};
+use crate::program::Function;
+use crate::report::profile as report;
 use crate::report::sources::{Remapping, Sources};
 
 /// How many functions the table has.
@@ -62,26 +62,26 @@ impl Reading {
         Sources::new(&self.source_map)
     }
 
-    /// The chosen functions, hottest first. It is an error if there are none.
-    pub fn functions<'a>(&self, profile: &'a Profile, path: &Path) -> Result<Vec<Ranked<'a>>> {
+    /// Whether a function is one of those that were asked for.
+    pub fn chooser(&self) -> Result<impl Fn(&Function) -> bool> {
         let matches = self.selection.matcher()?;
-        let is_chosen = |name: &Name| self.selection.is_everything() || matches(name);
-        let mut functions = report::rank(profile);
-        functions.retain(|Ranked { function, .. }| {
-            is_chosen(&function.name) || function.aliases.iter().any(is_chosen)
-        });
-        if !functions.is_empty() {
-            return Ok(functions);
-        }
-        let error = match profile.cold().find(|key| is_chosen(&key.name)) {
+        Ok(move |function: &Function| {
+            let mut names = [&function.name].into_iter().chain(&function.aliases);
+            self.selection.is_everything() || names.any(|name| matches(name))
+        })
+    }
+
+    /// Why none of a profile's functions was chosen.
+    pub fn nothing_chosen(&self, profile: &Profile) -> Result<Error> {
+        let matches = self.selection.matcher()?;
+        Ok(match profile.cold().find(|key| matches(&key.name)) {
             _ if profile.records.is_empty() => {
                 Error::mismatch("no function has counts").advise("record a longer run")
             }
             Some(key) => Error::mismatch(format_args!("{} has no counts", key.name))
                 .advise("`blockmark show --all` lists the functions that ran"),
             None => self.selection.nothing_matches(),
-        };
-        Err(error.in_file(path.display()))
+        })
     }
 }
 
@@ -89,7 +89,12 @@ pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     let output = args.output.as_deref();
     output.map(|output| super::protect(output, [&args.profile])).transpose()?;
     let profile = Profile::open(&args.profile)?;
-    let functions = args.reading.functions(&profile, &args.profile)?;
+    let is_chosen = args.reading.chooser()?;
+    let mut functions = report::rank(&profile);
+    functions.retain(|ranked| is_chosen(ranked.function));
+    if functions.is_empty() {
+        return Err(args.reading.nothing_chosen(&profile)?.in_file(args.profile.display()));
+    }
     let is_whole = args.reading.selection.is_everything();
     let top = |default| args.top.map_or(default, NonZeroUsize::get).min(functions.len());
     let mut sources = args.reading.sources();

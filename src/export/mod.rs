@@ -71,7 +71,7 @@ pub fn export(
 }
 
 /// The binary's routine for each of the profile's functions, if the profile is of that build.
-fn routines_of(profile: &Profile, binary: &Binary) -> Result<Vec<FunctionIndex>> {
+pub(crate) fn routines_of(profile: &Profile, binary: &Binary) -> Result<Vec<FunctionIndex>> {
     let build = Build::of_binary(&binary.image.elf);
     let refusal = || {
         Error::mismatch(format_args!(

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 
 use super::text::{plural, printable, symbol};
 use crate::profile::{CallCount, Counter, Profile, Record};
-use crate::program::{BlockIndex, Function, FunctionKey, Location, Name, distinct};
+use crate::program::{BlockIndex, Function, FunctionIndex, FunctionKey, Location, Name, distinct};
 pub use dot::dot;
 pub use json::json;
 pub use listing::listing;
@@ -17,6 +17,8 @@ pub use summary::summary;
 
 /// A function that ran.
 pub struct Ranked<'a> {
+    /// Its position among the profile's functions.
+    pub index: FunctionIndex,
     pub key: &'a FunctionKey,
     pub function: &'a Function,
     pub record: &'a Record,
@@ -46,11 +48,18 @@ pub struct Arm {
 /// The functions that ran, hottest first.
 pub fn rank(profile: &Profile) -> Vec<Ranked<'_>> {
     let total = profile.weight().max(1) as f64;
-    let mut ranked: Vec<_> = (profile.functions())
-        .map(|(function, record)| {
+    let mut ranked: Vec<_> = (profile.functions().enumerate())
+        .map(|(index, (function, record))| {
             let weight = record.counts.weight(function);
             let share = weight as f64 / total;
-            Ranked { key: profile.key(record), function, record, weight, share }
+            Ranked {
+                index: index.into(),
+                key: profile.key(record),
+                function,
+                record,
+                weight,
+                share,
+            }
         })
         .collect();
     ranked.sort_by_key(|function| Reverse(function.weight));
@@ -120,7 +129,7 @@ impl<'a> Ranked<'a> {
 }
 
 /// A block's anchors, one for each line.
-fn lines_of(anchors: &[Location]) -> Vec<Location> {
+pub fn lines_of(anchors: &[Location]) -> Vec<Location> {
     distinct(anchors.iter().map(|&anchor| Location { column: 0, discriminator: 0, ..anchor }))
 }
 
