@@ -229,7 +229,7 @@ pub fn read(text: &[u8]) -> Result<Program> {
         scheme: table.scheme,
         triple: table.triple,
         llvm_version: table.llvm_version,
-        build_id: table.build_id,
+        build_id: table.build_id.map(|digits| digits.to_ascii_lowercase()),
         functions,
     })
 }

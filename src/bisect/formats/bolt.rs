@@ -20,18 +20,29 @@ pub fn starts(line: &str) -> bool {
 /// A symbol and an offset into it.
 type Place<'a> = (&'a str, u64);
 
-/// A branch's source, target and count.
-fn parse(line: &str) -> Option<(Place<'_>, Place<'_>, u64)> {
+/// A branch's source, target and count, and its line as BOLT writes it.
+fn parse(line: &str) -> Option<(Place<'_>, Place<'_>, u64, String)> {
     // A backslash keeps a space inside a name.
     let mut previous = ' ';
     let ends_field = |c| std::mem::replace(&mut previous, c) != '\\' && c == ' ';
     let fields: Vec<_> = line.split(ends_field).collect();
-    let ["0" | "1" | "2", from, from_offset, "0" | "1" | "2", to, to_offset, _, count] = fields[..]
+    let [
+        from_kind @ ("0" | "1" | "2"),
+        from,
+        start,
+        to_kind @ ("0" | "1" | "2"),
+        to,
+        end,
+        missed,
+        count,
+    ] = fields[..]
     else {
         return None;
     };
     let offset = |digits| u64::from_str_radix(digits, 16).ok();
-    Some(((from, offset(from_offset)?), (to, offset(to_offset)?), count.parse().ok()?))
+    let (start, end) = (offset(start)?, offset(end)?);
+    let line = format!("{from_kind} {from} {start:x} {to_kind} {to} {end:x} {missed} {count}\n");
+    Some(((from, start), (to, end), count.parse().ok()?, line))
 }
 
 pub struct Branches {
@@ -52,12 +63,12 @@ impl Branches {
                 return Err(Error::unsupported("the profile has plain samples, not branches")
                     .advise("record with branch stacks, as `blockmark record` does"));
             }
-            let ((function, offset), target, count) =
+            let ((function, offset), target, count, line) =
                 parse(line).ok_or_else(|| bad_line(index, line, "a branch"))?;
             let branch =
                 functions.entry(function).or_default().entry((offset, target)).or_default();
             branch.0 = branch.0.saturating_add(count);
-            branch.1.extend([line, "\n"]);
+            branch.1 += &line;
         }
         let mut lines = Vec::new();
         for (function, branches) in functions {

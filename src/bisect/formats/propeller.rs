@@ -63,7 +63,8 @@ fn parse(text: &str) -> Result<(bool, Vec<Record<'_>>)> {
                 records.push(Record { module: module.take(), names: values, lines: Vec::new() });
             }
             ('c' | 'p' | 'g' | 'h' | 't', Some(record)) if is_numbers => {
-                record.lines.push((kind, values.split_whitespace().collect::<Vec<_>>().join(" ")));
+                let values = values.split_whitespace().collect::<Vec<_>>().join(" ");
+                record.lines.push((kind, values.to_ascii_lowercase()));
             }
             ('c' | 'p' | 'g' | 'h' | 't', Some(_)) => {
                 return Err(bad_line(index, line, "a list of blocks"));
