@@ -5,28 +5,36 @@ use std::io::{self, Read, Write};
 use std::ops::Deref;
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::error::{Error, Result};
 
 /// All of a file.
-pub struct Whole(Mmap);
+pub struct Whole {
+    map: Mmap,
+    /// Up to where its pages have been given back.
+    released: AtomicUsize,
+}
 
 impl Whole {
     fn map(file: &File) -> io::Result<Self> {
         // SAFETY: the mapping is read-only, and we rely on inputs not being rewritten as we read.
-        unsafe { Mmap::map(file) }.map(Self)
+        unsafe { Mmap::map(file) }.map(|map| Self { map, released: AtomicUsize::new(0) })
     }
 
-    /// Takes `part` out of the resident set, if it is part of this file. It stays readable.
-    pub fn release(&self, part: &[u8]) {
-        let offset = part.as_ptr().addr().wrapping_sub(self.as_ptr().addr());
-        if offset < self.len() && part.len() <= self.len() - offset {
+    /// Takes what lies well before `offset` out of the resident set. It stays readable.
+    pub fn release_before(&self, offset: usize) {
+        // The kernel maps up to 2 MiB around a page that is touched, so nearer ones would return.
+        const STEP: usize = 4 << 20;
+        let end = (offset.min(self.len()) / STEP).saturating_sub(1) * STEP;
+        let start = self.released.swap(end, Ordering::Relaxed);
+        if start < end {
             // SAFETY: the pages of a shared, read-only mapping come back from the file unchanged.
             // Failure only leaves them resident.
             let _ = unsafe {
-                self.0.unchecked_advise_range(UncheckedAdvice::DontNeed, offset, part.len())
+                self.map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, end - start)
             };
         }
     }
@@ -36,7 +44,7 @@ impl Deref for Whole {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0
+        &self.map
     }
 }
 
@@ -103,12 +111,8 @@ impl Input {
 
     pub fn consume(&mut self, size: usize) {
         self.consumed += size;
-    }
-
-    /// Says that a part of what was peeked is no longer needed.
-    pub fn release(&self, part: &[u8]) {
         if let Source::Mapped(whole) = &self.source {
-            whole.release(part);
+            whole.release_before(self.consumed);
         }
     }
 

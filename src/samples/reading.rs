@@ -92,9 +92,14 @@ impl Traces {
 
 #[inline]
 pub(super) fn add<K: Eq + Hash>(counts: &mut FxHashMap<K, u64>, key: K, count: u64) {
-    if count != 0 {
-        let sum = counts.entry(key).or_default();
-        *sum = sum.saturating_add(count);
+    #[cold]
+    fn insert<K: Eq + Hash>(counts: &mut FxHashMap<K, u64>, key: K, count: u64) {
+        counts.extend((count != 0).then_some((key, count)));
+    }
+    // Nearly every key is known, and unlike `entry` this look-up is inlined.
+    match counts.get_mut(&key) {
+        Some(sum) => *sum = sum.saturating_add(count),
+        None => insert(counts, key, count),
     }
 }
 

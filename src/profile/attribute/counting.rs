@@ -8,6 +8,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::slice::ParallelSliceMut;
 use rustc_hash::FxHashMap;
 
 use super::listings::{At, Listing, Listings, Place};
@@ -73,11 +74,11 @@ type Verdict = Result<Option<FunctionIndex>, Flaw>;
 pub fn count(listings: &Listings, traces: &Traces) -> Counted {
     let mut counting =
         Counting { listings, counted: Counted::default(), runs: FxHashMap::default() };
-    for (&(start, end), &count) in &traces.ranges {
+    for ((start, end), count) in in_order(&traces.ranges) {
         let verdict = counting.range(start, end, count);
         counting.tally(verdict, count);
     }
-    for (&(from, to), &taken) in &traces.branches {
+    for ((from, to), taken) in in_order(&traces.branches) {
         let newest = traces.newest.get(&(from, to)).copied().unwrap_or_default();
         let verdict = counting.branch(from, to, taken, newest);
         counting.tally(verdict, taken.count);
@@ -104,6 +105,13 @@ pub fn count(listings: &Listings, traces: &Traces) -> Counted {
         count_blocks(listing, runs, counting.counted.counters.entry(Some(routine)).or_default());
     }
     counting.counted
+}
+
+/// By address, so that each routine's instructions come into the cache once.
+fn in_order<K: Copy + Ord + Send, V: Copy + Send>(counts: &FxHashMap<K, V>) -> Vec<(K, V)> {
+    let mut pairs: Vec<_> = counts.iter().map(|(&key, &value)| (key, value)).collect();
+    pairs.par_sort_unstable_by_key(|&(key, _)| key);
+    pairs
 }
 
 impl<'a> Counting<'a> {

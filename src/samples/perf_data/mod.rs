@@ -57,8 +57,8 @@ pub(super) fn read(file: &Whole, request: Request) -> Result<Vec<Reading>> {
         for record in batch.records().filter(|record| record.kind == PERF_RECORD_SAMPLE) {
             add_sample(&mut tally, context, attributes, record);
         }
-        file.release(&batch.bytes);
         let done = done.fetch_max(batch.progress, Ordering::Relaxed).max(batch.progress);
+        file.release_before(done as usize);
         request.observer.progress(request.name, done, records.len() as u64);
     });
     tallies.finish(context)
@@ -94,7 +94,7 @@ fn read_sideband<'a>(
                 _ => {}
             }
         }
-        file.release(&batch.bytes);
+        file.release_before(batch.progress as usize);
     }
     if header.attributes.is_empty() {
         return Err(corrupt("it describes no event"));

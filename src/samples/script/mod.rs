@@ -60,7 +60,6 @@ pub(super) fn read(mut input: Input, request: Request) -> Result<Vec<Reading>> {
             is_cut = outcome.is_cut;
         }
 
-        input.release(&text[..size]);
         input.consume(size);
         position += size as u64;
         if let Some(total) = input.size() {

@@ -21,6 +21,8 @@ fn parse_with_avx2(Stack { text, mut start, end }: Stack, entries: &mut Vec<Entr
         && let Some(around) = text.get(start.wrapping_sub(BEFORE)..).and_then(<[u8]>::first_chunk)
         && let Some((entry, size)) = entry(around)
     {
+        // The search for the next line's end then finds that line in the cache.
+        _mm_prefetch::<_MM_HINT_T0>(around.as_ptr().wrapping_add(AHEAD).cast());
         entries.push(entry);
         start += size;
     }
@@ -29,6 +31,7 @@ fn parse_with_avx2(Stack { text, mut start, end }: Stack, entries: &mut Vec<Entr
 
 /// How many bytes before an entry are read: its first address is loaded by its end.
 const BEFORE: usize = 16;
+const AHEAD: usize = 4096;
 
 /// The entry after the first `BEFORE` bytes, and its size with the spaces after it.
 #[inline]
