@@ -51,6 +51,12 @@ def tenfold(data: Path, longer: Path) -> None:
         target.writelines([head, *[records] * 10])
 
 
+def branch_counts(fdata: Path) -> set[str]:
+    """BOLT's branch data, less what starts in the PLT."""
+    lines = fdata.read_text().splitlines()
+    return {line for line in lines if not re.match(r"1 \S*(@PLT|\.plt) ", line)}
+
+
 def main() -> None:
     targets = Targets()
     binary = corpus(PROGRAM) / "program"
@@ -77,6 +83,11 @@ def main() -> None:
             same = ours.with_suffix(".llvm").read_bytes() == theirs.read_bytes()
             targets.at_least(f"same bytes as llvm-profgen from {form}", same, 1)
 
+        run(BLOCKMARK, "export", ours, "--binary", binary, "--to=bolt", "-o", longer)
+        run(LLVM / "perf2bolt", binary, "-p", data, "-o", theirs)
+        different = branch_counts(longer) ^ branch_counts(theirs)
+        targets.at_most("lines that differ from perf2bolt's", len(different), 0)
+
         tenfold(data, longer)
         attribute: Command = [BLOCKMARK, "-q", "attribute", "-o", ours, binary]
         for form, once, ten_times in [
@@ -84,7 +95,9 @@ def main() -> None:
             ("perf.data", heap([*attribute, data]), heap([*attribute, longer])),
         ]:
             targets.at_most(f"MB of heap on {form}", max(once, ten_times), 100)
-            targets.at_most(f"heap on {form}, ten times the samples over once", ten_times / once, 1.1)
+            targets.at_most(
+                f"heap on {form}, ten times the samples over once", ten_times / once, 1.1
+            )
         export: Command = [BLOCKMARK, "export", ours, "--binary", binary, "--to=llvm"]
         targets.at_most("MB of heap in export", heap([*export, "-o", theirs]), 100)
     targets.finish()

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::{Console, Format};
 use crate::code::Binary;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::profile::attribute::{Request, attribute_each};
 use crate::report::attribute::{self as report, Written};
 use crate::samples::Filter;
@@ -48,16 +48,12 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     let others = args.also.as_chunks().0.iter().map(|[binary, output]| (binary, output));
     let jobs: Vec<_> = [(&args.binary, &args.output)].into_iter().chain(others).collect();
-    let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    for (at, &(_, output)) in jobs.iter().enumerate() {
-        super::protect(output, args.samples.iter().chain(jobs.iter().map(|&(binary, _)| binary)))?;
-        let is_taken = matches!(args.format, Format::Json) && output == Path::new("-");
-        if is_taken || jobs[..at].iter().any(|&(_, earlier)| place(earlier) == place(output)) {
-            return Err(Error::usage("two results would go there")
-                .in_file(output.display())
-                .advise("give each its own file"));
-        }
+    for &(_, output) in &jobs {
+        let binaries = jobs.iter().map(|&(binary, _)| binary);
+        super::protect(output, args.samples.iter().chain(binaries).chain(&args.debug_file))?;
     }
+    let account = matches!(args.format, Format::Json).then_some(Path::new("-"));
+    super::keep_apart(jobs.iter().map(|(_, output)| output.as_path()).chain(account))?;
 
     let mut binaries = vec![Binary::open(&args.binary, args.debug_file.as_deref(), console)?];
     for (path, _) in &jobs[1..] {
@@ -82,5 +78,7 @@ pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
         Format::Text => written.iter().for_each(|written| console.note(&report::summary(written))),
         Format::Json => console.output(None, |out| report::json(out, &written))?,
     }
+    // Freeing these piece by piece would only delay the exit.
+    std::mem::forget((attributions, binaries));
     Ok(ExitCode::SUCCESS)
 }

@@ -22,6 +22,7 @@ anything else is bad. An interrupted search resumes when it is run again.
 
 Examples:
   blockmark bisect app.prof -- clang -O2 -g -fprofile-sample-use={} -c crash.c
+  blockmark bisect app.profile --binary ./app --to llvm -- ./build-and-test.sh
   blockmark bisect app.profdata --timeout 10m -- ./build-and-test.sh"
 )]
 pub struct Args {

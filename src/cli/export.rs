@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::{Console, protect};
+use super::{Console, keep_apart, protect};
 use crate::code::Binary;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::export::{Consumer, export};
 use crate::profile::Profile;
 
@@ -37,8 +37,13 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     for output in args.output.iter().chain(&args.symbol_order) {
-        protect(output, args.binary.iter().chain([&args.profile]))?;
+        protect(output, args.binary.iter().chain(&args.debug_file).chain([&args.profile]))?;
     }
+    if args.symbol_order.is_some() && args.to != Consumer::Propeller {
+        return Err(Error::usage("only Propeller has a symbol order").advise("drop --symbol-order"));
+    }
+    let output = args.output.as_deref().unwrap_or(Path::new("-"));
+    keep_apart([output].into_iter().chain(args.symbol_order.as_deref()))?;
     let open = |path: &Path| Binary::open(path, args.debug_file.as_deref(), console);
     let (profile, binary) = rayon::join(
         || Profile::open(&args.profile),

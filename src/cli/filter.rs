@@ -6,8 +6,11 @@ use std::process::ExitCode;
 
 use super::Console;
 use crate::bisect::{Pattern, Subject};
+use crate::code::Binary;
 use crate::error::{Error, Result};
+use crate::export::{Consumer, Export, export};
 use crate::files::Bytes;
+use crate::profile::file::{ProfileFile, is_profile};
 use crate::report;
 
 /// Write a profile with only some of its decisions, by Go's bisect protocol
@@ -37,17 +40,42 @@ pub struct Args {
 pub struct Input {
     /// A blockmark, LLVM sample, instrumented, Propeller or BOLT profile
     pub profile: PathBuf,
+    /// For a blockmark profile: the format that the build reads
+    #[arg(long, value_name = "TOOL", ignore_case = true)]
+    to: Option<Consumer>,
+    /// For a blockmark profile: the binary that it is of; Propeller can do without
+    #[arg(long, requires = "to", required_if_eq_any = [("to", "llvm"), ("to", "bolt")])]
+    binary: Option<PathBuf>,
+    /// The binary's separate debug file, if it cannot be found by debuglink or build ID
+    #[arg(long, value_name = "FILE", requires = "binary")]
+    debug_file: Option<PathBuf>,
 }
 
 impl Input {
     pub fn read(&self, console: &Console) -> Result<Subject> {
         let bytes = Bytes::open(&self.profile)?;
-        Subject::read(&bytes, console).map_err(|error| error.in_file(self.profile.display()))
+        let subject = match (is_profile(&bytes), self.to) {
+            (false, None) => Subject::read(&bytes, console),
+            (true, Some(consumer)) => (self.export(bytes, consumer, console))
+                .and_then(|export| Subject::read(export.text.as_bytes(), console)),
+            (true, None) => Err(Error::usage("no compiler reads a blockmark profile as it is")
+                .advise("say what to export it as, with --binary and --to")),
+            (false, Some(_)) => Err(Error::usage("this is not a blockmark profile")
+                .advise("leave out --binary and --to")),
+        };
+        subject.map_err(|error| error.in_file(self.profile.display()))
+    }
+
+    fn export(&self, bytes: Bytes, consumer: Consumer, console: &Console) -> Result<Export> {
+        let profile = ProfileFile::parse(bytes, self.profile.display().to_string())?.load()?;
+        let open = |path| Binary::open(path, self.debug_file.as_deref(), console);
+        export(&profile, self.binary.as_deref().map(open).transpose()?.as_ref(), consumer, console)
     }
 }
 
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
-    super::protect(&args.output, [&args.input.profile])?;
+    let Input { profile, binary, debug_file, .. } = &args.input;
+    super::protect(&args.output, binary.iter().chain(debug_file).chain([profile]))?;
     let subject = args.input.read(console)?;
     let pattern = args.pgohash.unwrap_or_default();
     let profile = subject

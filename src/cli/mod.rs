@@ -96,6 +96,20 @@ fn protect<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> 
     Ok(())
 }
 
+/// Refuses two results that would go to one place.
+fn keep_apart<'a>(outputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    let mut places = std::collections::BTreeSet::new();
+    for output in outputs {
+        let place = output.canonicalize().or_else(|_| std::path::absolute(output));
+        if place.is_ok_and(|place| place != Path::new("/dev/null") && !places.insert(place)) {
+            return Err(Error::usage("two results would go there")
+                .in_file(output.display())
+                .advise("give each its own file"));
+        }
+    }
+    Ok(())
+}
+
 fn command() -> clap::Command {
     let version = format!("{} (LLVM {})", env!("CARGO_PKG_VERSION"), llvm::version());
     Arguments::command().version(version)

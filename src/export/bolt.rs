@@ -12,19 +12,25 @@ use crate::program::{Address, Flow, Name};
 use crate::samples::Taken;
 
 pub fn write(trace: &Trace) -> String {
-    let is_return = |from: Address| {
-        trace
-            .locate(from)
-            .is_some_and(|(_, body, position)| body.instructions[position].flow == Flow::Return)
-    };
-    let mut branches: BTreeMap<_, _> = trace
-        .branches
-        .iter()
-        .filter(|((from, _), _)| !from.is_some_and(is_return))
-        .map(|(&ends, &taken)| (ends, taken))
-        .collect();
-    for function in trace.functions.values() {
-        for (from, to, count) in fall_throughs(function) {
+    let mut branches = BTreeMap::new();
+    // perf2bolt lets a call fall through only when it returns from another function.
+    let mut recursive_returns = FxHashMap::<Address, Taken>::default();
+    let routine_at = |address: Option<Address>| trace.binary.image.routine_at(address?);
+    for (&(from, to), &taken) in &trace.branches {
+        match (from.and_then(|from| trace.locate(from)), to) {
+            (Some((routine, body, at)), _) if body.instructions[at].flow == Flow::Return => {
+                if let Some(to) = to.filter(|_| routine_at(to) == Some(routine)) {
+                    recursive_returns.entry(to).or_default().add(taken);
+                }
+            }
+            // Lazy binding moves about inside the PLT.
+            (None, Some(_)) if from.is_some() && routine_at(to).is_none() => {}
+            _ => _ = branches.insert((from, to), taken),
+        }
+    }
+    for (from, to, count) in trace.functions.values().flat_map(fall_throughs) {
+        let count = count.saturating_sub(recursive_returns.get(&to).map_or(0, |taken| taken.count));
+        if count != 0 {
             branches
                 .entry((Some(from), Some(to)))
                 .or_default()

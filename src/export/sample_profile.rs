@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use rustc_hash::FxHashSet;
+
 use super::trace::{Trace, Traced};
 use crate::dwarf::{Discriminators, line_offset, missing_debug_info};
 use crate::error::Result;
@@ -71,7 +73,14 @@ pub fn write(trace: &Trace, observer: &dyn Observer) -> Result<String> {
         all: Vec::new(),
         top: BTreeMap::new(),
     };
-    sampled().for_each(|function| samples.add_body(function));
+    // All code of one name is one function, such as `f` and `f.part.0`.
+    fn name(function: &Traced) -> Option<&Name> {
+        function.body.source.scopes.first().map(|scope| &scope.function)
+    }
+    let names: FxHashSet<_> = sampled().map(name).collect();
+    for function in trace.functions.values().filter(|function| names.contains(&name(function))) {
+        samples.add_body(function);
+    }
     samples.add_calls(trace);
     Ok(samples.text())
 }
@@ -114,9 +123,8 @@ impl<'a> Samples<'a> {
 
     fn add_body(&mut self, Traced { body, coverage }: &'a Traced) {
         let mut scopes = vec![None; body.source.scopes.len()];
-        for (instruction, &runs) in
-            body.instructions.iter().zip(coverage.iter().flat_map(|coverage| &coverage.runs))
-        {
+        let runs = coverage.iter().flat_map(|coverage| &coverage.runs).chain(std::iter::repeat(&0));
+        for (instruction, &runs) in body.instructions.iter().zip(runs) {
             let Some(at) = instruction.location else { continue };
             let position = *scopes[usize::from(at.scope)]
                 .get_or_insert_with(|| self.scope(&body.source, at.scope));

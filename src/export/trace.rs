@@ -20,7 +20,7 @@ type Branches = BTreeMap<(Option<Address>, Option<Address>), Taken>;
 
 pub struct Trace<'a> {
     pub binary: &'a Binary,
-    /// Those with counts, and those that a branch leads to.
+    /// Those with counts, those that may share their source name, and those that a branch leads to.
     pub functions: BTreeMap<FunctionIndex, Traced>,
     pub branches: Branches,
 }
@@ -63,8 +63,16 @@ impl<'a> Trace<'a> {
         }
 
         let targets = trace.branches.keys().filter_map(|&(_, to)| binary.image.routine_at(to?));
-        let missing: FxHashSet<_> =
-            targets.filter(|routine| !trace.functions.contains_key(routine)).collect();
+        let stem = |routine: FunctionIndex| {
+            binary.image.routines()[usize::from(routine)].name.split('.').next()
+        };
+        let stems: FxHashSet<_> = routines.iter().copied().map(stem).collect();
+        let all = (0..binary.image.routines().len()).map(FunctionIndex::from);
+        let namesakes = all.filter(|&routine| stems.contains(&stem(routine)));
+        let missing: FxHashSet<_> = targets
+            .chain(namesakes)
+            .filter(|routine| !trace.functions.contains_key(routine))
+            .collect();
         let decode =
             |routine| Some((routine, Traced { body: binary.body(routine).ok()?, coverage: None }));
         trace.functions.par_extend(missing.into_par_iter().filter_map(decode));

@@ -30,7 +30,7 @@ KEEP static unsigned mix(unsigned a, unsigned b) { return a * 2654435761u ^ b >>
 KEEP static unsigned reduce(unsigned a, unsigned b) { return gcd(a % 97, b % 89); }
 static unsigned (*volatile operations[])(unsigned, unsigned) = {mix, reduce};
 
-KEEP unsigned step(unsigned code) {
+KEEP unsigned execute(unsigned code) {
   if (code % 1009 == 0) fault(code);
   if (code % 1013 == 0) fault(pop());
   if (code % 1019 == 0) fault(depth);
@@ -55,7 +55,7 @@ int main(void) {
   unsigned random = 1, sum = 0;
   for (int i = 0; i < 100000; i++) {
     random = random * 1664525 + 1013904223;
-    sum += step(random >> 8);
+    sum += execute(random >> 8);
   }
   qsort(stack, 64, sizeof *stack, compare);
   return (sum ^ faults ^ stack[32]) != 4240718753u;
