@@ -14,6 +14,7 @@ const STYLE: &str = concat!(
 /// The scripts share one scope, and each needs only earlier ones while it loads.
 const SCRIPT: &str = concat!(
     include_str!("script/dom.js"),
+    include_str!("script/packing.js"),
     include_str!("script/data.js"),
     include_str!("script/layout.js"),
     include_str!("script/excerpt.js"),

@@ -36,38 +36,41 @@ impl<'a> Marks<'a> {
         self.propagation.functions[usize::from(new)].old.map(|(old, _)| old)
     }
 
-    /// The marks of an old function's blocks. One that never ran and has no heir has none.
+    /// The marks of an old function's blocks. One that never ran and has no heir is blank.
     pub fn of_old(
         &self,
         old: FunctionIndex,
         new: Option<FunctionIndex>,
         tables: &mut Tables,
-    ) -> Vec<Option<Mark>> {
+    ) -> Vec<Mark> {
         let counts = &self.old.records[usize::from(old)].counts;
         let mark = |block: BlockIndex| {
             let heirs = self.heirs.get(&(old, block)).into_iter().flatten();
             match heirs.max_by_key(|&&(grade, function, _)| (Some(function) == new, grade)) {
                 Some(&(grade, function, block)) => {
-                    Some(paired(grade, (function, block), new, &self.propagation.profile, tables))
+                    paired(grade, (function, block), new, &self.propagation.profile, tables)
                 }
-                None if self.lost.contains(&(old, block)) => {
-                    Some(Mark(tables.text("lost"), None, None))
-                }
+                None if self.lost.contains(&(old, block)) => alone("lost", tables),
                 // Its count was used, though no one block stands for it.
-                None => (counts.block(block) > 0).then(|| Mark(tables.text("loose"), None, None)),
+                None if counts.block(block) > 0 => alone("loose", tables),
+                None => Mark::default(),
             }
         };
         (0..self.old.program.functions[old].blocks.len()).map(Into::into).map(mark).collect()
     }
 
-    pub fn of_new(&self, new: FunctionIndex, tables: &mut Tables) -> Vec<Option<Mark>> {
+    pub fn of_new(&self, new: FunctionIndex, tables: &mut Tables) -> Vec<Mark> {
         let blocks = self.propagation.functions[usize::from(new)].blocks.iter();
         let marks = blocks.map(|matched| match matched.old {
             Some(old) => paired(matched.grade, old, self.old_self(new), self.old, tables),
-            None => Mark(tables.text("inferred"), None, None),
+            None => alone("inferred", tables),
         });
-        marks.map(Some).collect()
+        marks.collect()
     }
+}
+
+fn alone(grade: &str, tables: &mut Tables) -> Mark {
+    Mark { grade: Some(tables.text(grade)), ..Mark::default() }
 }
 
 /// `beside` is the function of `other` that is drawn next to the marked block's.
@@ -78,13 +81,9 @@ fn paired(
     other: &Profile,
     tables: &mut Tables,
 ) -> Mark {
-    let grade = tables.text(match grade {
-        Grade::Exact => "exact",
-        Grade::Loose => "loose",
-        Grade::Inferred => "inferred",
-    });
+    let mark = alone(if grade == Grade::Exact { "exact" } else { "loose" }, tables);
     if Some(function) == beside {
-        return Mark(grade, Some(block), None);
+        return Mark { counterpart: Some(block), ..mark };
     }
-    Mark(grade, None, Some(tables.text(&symbol(&other.program.functions[function].name))))
+    Mark { elsewhere: Some(tables.text(&symbol(&other.program.functions[function].name))), ..mark }
 }

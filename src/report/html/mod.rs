@@ -6,6 +6,7 @@
 mod document;
 mod marks;
 mod model;
+mod packing;
 mod tables;
 mod version;
 
@@ -74,13 +75,12 @@ pub fn page<'a>(contents: &Contents<'a>, sources: Option<&mut Sources>) -> Resul
         for (side, (ranked, reader)) in pair.iter().zip(&mut readers).enumerate() {
             let pack = |ranked: &Ranked| -> Result<Version> {
                 let code = reader.as_mut().map(|reader| reader.code(ranked.index)).transpose()?;
-                let version = version::pack(ranked, code, side, &mut tables);
                 let marks = match &marks {
                     Some(marks) if side == 0 => marks.of_old(ranked.index, new, &mut tables),
                     Some(marks) => marks.of_new(ranked.index, &mut tables),
                     None => Vec::new(),
                 };
-                Ok(Version { marks, ..version })
+                Ok(version::pack(ranked, code, marks, side, &mut tables))
             };
             versions.push(ranked.as_ref().map(pack).transpose()?);
         }

@@ -1,11 +1,12 @@
 //! The data in a page, which `script/data.js` unpacks. It is no public format.
 //!
-//! What a large program has tens of thousands of is a tuple, and repeated text is stored once.
+//! What a large program has tens of thousands of is packed, and repeated text is stored once.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::packing::{Pack, pack_indices, packed, records};
 use crate::audit::{Advice, Rule};
 use crate::index::index;
 use crate::program::{BlockId, BlockIndex, Name};
@@ -19,9 +20,10 @@ index!(
     FileNumber
 );
 index!(
-    /// A position in [`Version::places`].
+    /// A position in [`Graph::places`].
     PlaceIndex
 );
+pack_indices!(Text, FileNumber, PlaceIndex, BlockIndex, BlockId);
 
 #[derive(Serialize)]
 pub struct Page<'a> {
@@ -63,8 +65,8 @@ pub struct File {
     pub path: Name,
     /// Whether both builds name it.
     pub shared: bool,
-    /// Runs of lines, each with the number of its first.
-    pub stretches: Vec<(u32, Vec<Text>)>,
+    #[serde(serialize_with = "packed")]
+    pub stretches: Vec<Stretch>,
 }
 
 /// A function, in each build where it has counts.
@@ -85,50 +87,102 @@ pub struct Version {
     pub confidence: f64,
     /// The entry's address, as text because JavaScript's numbers cannot hold them all.
     pub base: Option<String>,
-    pub places: Vec<Place>,
-    pub blocks: Vec<Block>,
-    pub calls: Vec<(BlockIndex, Call)>,
-    /// One for each block, if there are two builds.
-    pub marks: Vec<Option<Mark>>,
-    /// Worst first.
-    pub findings: Vec<Finding>,
+    /// How many findings its graph has.
+    pub findings: usize,
+    /// Not packed, since finding a function's callers takes every function's calls.
+    pub calls: Vec<Call>,
+    #[serde(serialize_with = "packed")]
+    pub graph: Graph,
 }
 
-/// File, line, source function, and the earlier place that it was inlined at.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-pub struct Place(pub FileNumber, pub u32, pub Text, pub Option<PlaceIndex>);
-
-/// ID, offset from the base, count, instructions, exit, places, edges and code.
-///
-/// An edge is its target, count and mispredictions. The code has four numbers for an instruction:
-/// its size, its text, its place plus 1 and the block that it jumps to plus 1, with 0 for none.
 #[derive(Serialize)]
-pub struct Block(
-    pub BlockId,
-    pub i64,
-    pub u64,
-    pub u32,
-    pub Text,
-    pub Vec<PlaceIndex>,
-    pub Vec<(BlockIndex, u64, u64)>,
-    pub Vec<u32>,
-);
-
-/// Offset in its block, the callee's symbol and readable name, and count.
-#[derive(Serialize)]
-pub struct Call(pub u32, pub Option<Text>, pub Option<Text>, pub u64);
-
-/// How a block fared in propagation, and its counterpart: a block of this entry's other version,
-/// or the name of the function that holds it.
-#[derive(Serialize)]
-pub struct Mark(pub Text, pub Option<BlockIndex>, pub Option<Text>);
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub rule: Rule,
-    pub message: Text,
+pub struct Call {
+    pub block: BlockIndex,
+    pub offset: u32,
+    pub symbol: Option<Text>,
+    /// The callee as people read it.
+    pub name: Option<Text>,
     pub count: u64,
-    pub place: Option<PlaceIndex>,
-    /// Each instruction concerned, as a block and an offset in it. Never empty.
-    pub sites: Vec<(BlockIndex, u32)>,
+}
+
+records! {
+    /// Consecutive lines of a file.
+    Stretch {
+        first: u32,
+        lines: Vec<Text>,
+    }
+
+    Graph {
+        places: Vec<Place>,
+        blocks: Vec<Block>,
+        /// One for each block, if there are two builds.
+        marks: Vec<Mark>,
+        /// Worst first.
+        findings: Vec<Finding>,
+    }
+
+    #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+    Place {
+        file: FileNumber,
+        line: u32,
+        /// The source function.
+        scope: Text,
+        /// The call that it was inlined at, which comes earlier.
+        caller: Option<PlaceIndex>,
+    }
+
+    Block {
+        id: BlockId,
+        /// From [`Version::base`]. A cold part can lie before it.
+        offset: i64,
+        count: u64,
+        /// Its weight for one run.
+        size: u32,
+        exit: Text,
+        places: Vec<PlaceIndex>,
+        arms: Vec<Arm>,
+        instructions: Vec<Instruction>,
+    }
+
+    Arm {
+        to: BlockIndex,
+        count: u64,
+        mispredicted: u64,
+    }
+
+    Instruction {
+        size: u32,
+        /// The mnemonic, a tab and the operands.
+        text: Text,
+        place: Option<PlaceIndex>,
+        /// The block that it jumps to, which the text leaves out.
+        target: Option<BlockIndex>,
+    }
+
+    /// How a block fared in propagation.
+    #[derive(Default)]
+    Mark {
+        grade: Option<Text>,
+        /// Its counterpart in the entry's other version.
+        counterpart: Option<BlockIndex>,
+        /// The function that holds its counterpart, if that is another one.
+        elsewhere: Option<Text>,
+    }
+
+    Finding {
+        rule: Text,
+        message: Text,
+        count: u64,
+        /// `None` if it is on no real line.
+        place: Option<PlaceIndex>,
+        /// Never empty.
+        sites: Vec<Site>,
+    }
+
+    /// Where an instruction is.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+    Site {
+        block: BlockIndex,
+        offset: u32,
+    }
 }

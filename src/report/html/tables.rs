@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::model::{File, FileNumber, Text};
+use super::model::{File, FileNumber, Stretch, Text};
 use crate::program::Name;
 use crate::report::sources::Sources;
 use crate::report::text::printable;
@@ -50,7 +50,7 @@ impl Tables {
     pub fn finish(mut self, mut sources: Option<&mut Sources>) -> (Vec<File>, Vec<String>) {
         let mut files = Vec::new();
         for Excerpt { path, lines, sides } in std::mem::take(&mut self.files) {
-            let mut stretches: Vec<(u32, Vec<Text>)> = Vec::new();
+            let mut stretches: Vec<Stretch> = Vec::new();
             let near = |line: u32| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT);
             for line in lines.into_iter().flat_map(near).collect::<BTreeSet<_>>() {
                 let Some(text) = sources.as_mut().and_then(|sources| sources.text(&path, line))
@@ -59,8 +59,10 @@ impl Tables {
                 };
                 let text = self.text(&text);
                 match stretches.last_mut() {
-                    Some((first, texts)) if *first + texts.len() as u32 == line => texts.push(text),
-                    _ => stretches.push((line, vec![text])),
+                    Some(last) if last.first + last.lines.len() as u32 == line => {
+                        last.lines.push(text)
+                    }
+                    _ => stretches.push(Stretch { first: line, lines: vec![text] }),
                 }
             }
             let path = printable(&path).into();

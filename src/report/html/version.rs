@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::model::{self, Place, PlaceIndex, Version};
+use super::model::{self, Arm, Call, Graph, Mark, Place, PlaceIndex, Site, Version};
 use super::tables::Tables;
 use crate::audit::Finding;
 use crate::binary::{Disassembler, Disassembly};
@@ -24,7 +24,13 @@ struct Packer<'a> {
     indices: FxHashMap<Place, PlaceIndex>,
 }
 
-pub fn pack(ranked: &Ranked, mut code: Option<Code>, side: usize, tables: &mut Tables) -> Version {
+pub fn pack(
+    ranked: &Ranked,
+    mut code: Option<Code>,
+    marks: Vec<Mark>,
+    side: usize,
+    tables: &mut Tables,
+) -> Version {
     let Ranked { function, record, share, weight, key, .. } = *ranked;
     let mut packer = Packer { tables, side, places: Vec::new(), indices: FxHashMap::default() };
     // A profile that was carried to objects does not have the binary's addresses.
@@ -39,24 +45,33 @@ pub fn pack(ranked: &Ranked, mut code: Option<Code>, side: usize, tables: &mut T
     let (mut blocks, mut calls) = (Vec::new(), Vec::new());
     for (index, (block, traffic)) in function.blocks.iter().zip(ranked.traffic()).enumerate() {
         let lines = lines_of(&block.anchors).into_iter();
-        blocks.push(model::Block(
-            block.id,
-            addresses[index].zip(addresses[0]).map_or(0, |(start, base)| (start - base) as i64),
-            traffic.count,
-            block.instructions.saturating_add(1),
-            packer.tables.text(exit_name(block.exit)),
-            lines.map(|line| packer.location(&function.source, line)).collect(),
-            traffic.arms.iter().map(|arm| (arm.to, arm.count, arm.mispredicted)).collect(),
-            code.as_mut().map_or(Vec::new(), |code| packer.instructions(code, index, &starts)),
-        ));
+        let arms = traffic.arms.iter();
+        blocks.push(model::Block {
+            id: block.id,
+            offset: addresses[index].zip(addresses[0]).map_or(0, |(at, base)| (at - base) as i64),
+            count: traffic.count,
+            size: block.instructions.saturating_add(1),
+            exit: packer.tables.text(exit_name(block.exit)),
+            places: lines.map(|line| packer.location(&function.source, line)).collect(),
+            arms: arms
+                .map(|arm| Arm { to: arm.to, count: arm.count, mispredicted: arm.mispredicted })
+                .collect(),
+            instructions: code
+                .as_mut()
+                .map_or(Vec::new(), |code| packer.instructions(code, index, &starts)),
+        });
         for call in traffic.calls {
-            let callee = call.callee.map(|name| packer.tables.text(&printable(name)));
-            let name = call.callee.map(|name| packer.tables.text(&symbol(name)));
-            calls.push((call.block, model::Call(call.offset, callee, name, call.count)));
+            calls.push(Call {
+                block: call.block,
+                offset: call.offset,
+                symbol: call.callee.map(|name| packer.tables.text(&printable(name))),
+                name: call.callee.map(|name| packer.tables.text(&symbol(name))),
+                count: call.count,
+            });
         }
     }
     let findings = code.iter().flat_map(|code| code.findings);
-    let findings = findings.map(|finding| packer.finding(finding, &starts)).collect();
+    let findings: Vec<_> = findings.map(|finding| packer.finding(finding, &starts)).collect();
     let declaration = ranked.declaration();
     Version {
         symbol: printable(&function.name).into(),
@@ -68,18 +83,16 @@ pub fn pack(ranked: &Ranked, mut code: Option<Code>, side: usize, tables: &mut T
         entry: record.counts.entry(),
         confidence: record.confidence.share(),
         base: addresses[0].map(|address| address.to_string()),
-        places: packer.places,
-        blocks,
+        findings: findings.len(),
         calls,
-        marks: Vec::new(),
-        findings,
+        graph: Graph { places: packer.places, blocks, marks, findings },
     }
 }
 
 impl Packer<'_> {
     fn place(&mut self, at: (&Name, u32), scope: &str, caller: Option<PlaceIndex>) -> PlaceIndex {
         let file = self.tables.line(at.0, at.1, self.side);
-        let place = Place(file, at.1, self.tables.text(&symbol(scope)), caller);
+        let place = Place { file, line: at.1, scope: self.tables.text(&symbol(scope)), caller };
         *self.indices.entry(place).or_insert_with(|| {
             self.places.push(place);
             (self.places.len() - 1).into()
@@ -100,14 +113,14 @@ impl Packer<'_> {
         code: &mut Code,
         block: usize,
         starts: &[(Address, BlockIndex)],
-    ) -> Vec<u32> {
+    ) -> Vec<model::Instruction> {
         let Code { body, disassembler, .. } = code;
-        let mut numbers = Vec::new();
+        let mut packed = Vec::new();
         for instruction in body.instructions_of(&body.blocks[block]) {
             let Disassembly { mnemonic, mut operands, symbol: referred } =
                 disassembler.disassemble(instruction);
             let inside = instruction.target.filter(|_| !instruction.is_call());
-            let target = inside.map(|to| locate(starts, to)).filter(|&(_, offset)| offset == 0);
+            let target = inside.map(|to| locate(starts, to)).filter(|site| site.offset == 0);
             if let Some(address) = instruction.target {
                 operands += if operands.is_empty() { "" } else { ", " };
                 match &instruction.callee {
@@ -121,22 +134,21 @@ impl Packer<'_> {
                 let offset = if offset == 0 { String::new() } else { format!("{offset:+}") };
                 operands += &format!("  # {}{offset}", symbol(&name));
             }
-            let place = instruction.location.map(|at| self.location(&body.source, at));
-            numbers.extend([
-                u32::from(instruction.size),
-                self.tables.text(&format!("{mnemonic}\t{operands}")).0,
-                place.map_or(0, |place| place.0 + 1),
-                target.map_or(0, |(block, _)| block.0 + 1),
-            ]);
+            packed.push(model::Instruction {
+                size: instruction.size.into(),
+                text: self.tables.text(&format!("{mnemonic}\t{operands}")),
+                place: instruction.location.map(|at| self.location(&body.source, at)),
+                target: target.map(|site| site.block),
+            });
         }
-        numbers
+        packed
     }
 
     fn finding(&mut self, finding: &Finding, starts: &[(Address, BlockIndex)]) -> model::Finding {
         let sites = [&finding.site].into_iter().chain(&finding.members);
-        let frame = finding.place();
+        let frame = finding.site.location.first().filter(|frame| frame.line != 0);
         model::Finding {
-            rule: finding.rule,
+            rule: self.tables.text(finding.rule.explanation().name),
             message: self.tables.text(&printable(&finding.message)),
             count: finding.site.count.unwrap_or(0),
             place: frame.map(|frame| self.place((&frame.file, frame.line), &frame.function, None)),
@@ -145,11 +157,11 @@ impl Packer<'_> {
     }
 }
 
-/// The block that an address of the function is in, and the offset there.
-fn locate(starts: &[(Address, BlockIndex)], address: Address) -> (BlockIndex, u32) {
+/// Where an address of the function is among its blocks.
+fn locate(starts: &[(Address, BlockIndex)], address: Address) -> Site {
     let after = starts.partition_point(|&(start, _)| start <= address);
     let (start, block) = starts[after.saturating_sub(1)];
-    (block, address.0.saturating_sub(start.0) as u32)
+    Site { block, offset: address.0.saturating_sub(start.0) as u32 }
 }
 
 fn exit_name(exit: Exit) -> &'static str {

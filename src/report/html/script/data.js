@@ -6,9 +6,11 @@ const isComparison = report.builds.length > 1;
 
 const files = report.files.map(({ path, stretches, shared }) => {
   const lines = new Map();
-  for (const [first, texts] of stretches) {
-    texts.forEach((text, offset) => lines.set(first + offset, strings[text]));
-  }
+  const read = new Reader(stretches);
+  read.list(() => {
+    const first = read.number();
+    read.list((offset) => lines.set(first + offset, strings[read.number()]));
+  });
   return { path, name: path.slice(path.lastIndexOf("/") + 1), lines, shared };
 });
 
@@ -21,29 +23,25 @@ for (const [rank, entry] of report.functions.entries()) {
   entry.key = functionsByKey.has(own.symbol) ? `${own.symbol} ${rank}` : own.symbol;
   entry.graphs = [];
   functionsByKey.set(entry.key, entry);
+  for (const call of entry.versions.flatMap((version) => version?.calls ?? [])) {
+    call.symbol = strings[call.symbol];
+    call.name = strings[call.name] ?? "an unknown function";
+  }
 }
 
-/** The function that a call reaches in one build. Among namesakes, the caller's unit decides. */
+/** The function that a call reaches in one build. Among namesakes, the caller's file decides. */
 function calleeOf(call, caller, side) {
   const named = report.functions.filter((entry) => entry.versions[side]?.symbol === call.symbol);
   const file = caller.versions[side].declaration?.[0];
   return named.find((entry) => entry.versions[side].declaration?.[0] === file) ?? named[0];
 }
 
-const unpackCall = ([offset, symbol, name, count]) => ({
-  offset,
-  symbol: strings[symbol],
-  name: strings[name] ?? "an unknown function",
-  count,
-});
-
 /** Who calls a function in one build, with the most calls first. */
 function callersOf(callee, side) {
-  const symbol = strings.indexOf(callee.versions[side].symbol);
+  const { symbol } = callee.versions[side];
   const callers = report.functions.map((entry) => {
-    const calls = entry.versions[side]?.calls.filter(([, call]) => call[1] === symbol) ?? [];
-    const ours = calls.filter(([, call]) => calleeOf(unpackCall(call), entry, side) === callee);
-    return { entry, count: sum(ours, ([, call]) => call[3]) };
+    const reaches = (call) => call.symbol === symbol && calleeOf(call, entry, side) === callee;
+    return { entry, count: sum(entry.versions[side]?.calls.filter(reaches) ?? [], (call) => call.count) };
   });
   return descending(callers.filter(({ count }) => count > 0), ({ count }) => count);
 }
@@ -61,59 +59,79 @@ function graphOf(entry, side) {
 }
 
 function unpackGraph(entry, side, version) {
-  const places = [];
-  for (const [file, line, scope, caller] of version.places) {
-    places.push({ file: files[file], line, scope: strings[scope], caller: places[caller] });
-  }
+  const read = new Reader(version.graph);
+  const text = () => strings[read.number()];
   const graph = { entry, side, version, base: version.base && BigInt(version.base) };
-  graph.blocks = version.blocks.map(([id, offset, count, size, exit, anchors, , code], index) => ({
-    graph, index, id, offset, count, size, code,
-    exit: strings[exit],
-    places: anchors.map((place) => places[place]),
-    mark: strings[version.marks[index]?.[0]],
-    elsewhere: strings[version.marks[index]?.[2]],
-    arms: [], arrivals: [], calls: [], findings: [],
+  const places = [];
+  read.list(() => places.push({
+    file: files[read.number()],
+    line: read.number(),
+    scope: text(),
+    caller: places[read.optional()],
   }));
-  graph.places = places;
-  graph.hottestFirst = descending(graph.blocks, (block) => block.count);
-  graph.greatestCount = graph.hottestFirst[0].count;
+  const blocks = (graph.blocks = read.list((index) => ({
+    graph, index, arrivals: [], calls: [], findings: [],
+    id: read.number(),
+    offset: read.signed(),
+    count: read.number(),
+    size: read.number(),
+    exit: text(),
+    places: read.list(() => places[read.number()]),
+    arms: read.list(() => ({ to: read.number(), count: read.number(), mispredicted: read.number() })),
+    instructions: read.list(() =>
+      ({ size: read.number(), text: text(), place: places[read.optional()], target: read.optional() })),
+  })));
+  read.list((index) => Object.assign(blocks[index], {
+    mark: strings[read.optional()],
+    counterpart: read.optional(),
+    elsewhere: strings[read.optional()],
+  }));
+  graph.findings = read.list(() => ({
+    rule: text(),
+    message: text(),
+    count: read.number(),
+    place: places[read.optional()],
+    sites: read.list(() => ({ block: blocks[read.number()], offset: read.number() })),
+  }));
+  return connect(graph);
+}
 
-  for (const from of graph.blocks) {
+/** Adds what follows from a graph's counts, and the ways back along its references. */
+function connect(graph) {
+  const { blocks } = graph;
+  graph.hottestFirst = descending(blocks, (block) => block.count);
+  graph.greatestCount = graph.hottestFirst[0].count;
+  for (const from of blocks) {
     from.heat = heatOf(from.count, graph.greatestCount);
-    const arms = version.blocks[from.index][6];
-    const total = sum(arms, ([, count]) => count);
-    for (const [to, count, mispredicted] of descending(arms, ([, count]) => count)) {
-      const probability = total ? count / total : undefined;
-      const arm = { from, to: graph.blocks[to], count, mispredicted, probability };
-      from.arms.push(arm);
+    from.arms = descending(from.arms, (arm) => arm.count);
+    const total = sum(from.arms, (arm) => arm.count);
+    for (const arm of from.arms) {
+      Object.assign(arm, { from, to: blocks[arm.to], probability: total ? arm.count / total : undefined });
       arm.to.arrivals.push(arm);
     }
   }
-  for (const [block, call] of version.calls) graph.blocks[block].calls.push(unpackCall(call));
-  graph.findings = version.findings.map(({ rule, message, count, place, sites }) => {
-    const finding = { rule, message: strings[message], count, place: places[place] };
-    finding.sites = sites.map(([block, offset]) => ({ finding, block: graph.blocks[block], offset }));
-    for (const site of finding.sites) site.block.findings.push(site);
-    return finding;
-  });
+  for (const call of graph.version.calls) blocks[call.block].calls.push(call);
+  for (const finding of graph.findings) {
+    for (const { block, offset } of finding.sites) block.findings.push({ finding, offset });
+    finding.place ??= lastPlaceOf(finding.sites[0].block);
+  }
   return graph;
 }
 
-/** A block's instructions, each with its offset in the block. */
-function instructionsOf({ code, graph }) {
-  const instructions = [];
-  for (let at = 0, offset = 0; at < code.length; offset += code[at], at += 4) {
-    const [mnemonic, operands = ""] = strings[code[at + 1]].split("\t");
-    const [place, target] = [graph.places[code[at + 2] - 1], graph.blocks[code[at + 3] - 1]];
-    instructions.push({ offset, mnemonic, operands, place, target });
+/** A block's last line. One that has none borrows that of the hottest way into it. */
+function lastPlaceOf(start) {
+  const passed = new Set();
+  let block = start;
+  while (block && !block.places.length) {
+    passed.add(block);
+    block = greatest(block.arrivals.filter((arm) => !passed.has(arm.from)), (arm) => arm.count)?.from;
   }
-  return instructions;
+  return block?.places.at(-1);
 }
 
 /** The block that stands for this one in the other build. */
-function counterpartOf({ graph, index }) {
-  return graphOf(graph.entry, 1 - graph.side)?.blocks[graph.version.marks[index]?.[1]];
-}
+const counterpartOf = ({ graph, counterpart }) =>
+  graphOf(graph.entry, 1 - graph.side)?.blocks[counterpart];
 
 function addressOf({ graph, offset }, within = 0) {
   return graph.base == null ? "" : (graph.base + BigInt(offset + within)).toString(16);

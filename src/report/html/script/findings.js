@@ -7,7 +7,7 @@ function drawFinding({ rule, message, sites }, actions) {
   const blocks = [...new Set(sites.map((site) => site.block))];
   const links = blocks.map((block) => link(`#${block.id}`, () => actions.select(block)));
   return html("details", { class: "finding" },
-    html("summary", {}, html("b", {}, `⚠ ${rule} `), message),
+    html("summary", { title: message }, html("b", {}, `⚠ ${rule} `), message),
     html("p", {}, cause, " ", cost),
     html("p", {}, html("b", {}, "Remedy: "), remedy),
     html("p", {}, "In", links));
@@ -28,13 +28,13 @@ function summariseAudits(actions) {
 }
 
 function hottestFindings(side, actions) {
-  const all = report.functions.flatMap((entry) =>
-    (entry.versions[side]?.findings ?? []).map((finding, index) => ({ entry, index, ...finding })));
+  const all = report.functions.flatMap((entry) => graphOf(entry, side)?.findings ?? []);
   const hottest = descending(all, ({ count }) => count).slice(0, MAX_SUMMARISED);
-  const rows = hottest.map(({ entry, index, rule, count }) => {
+  const rows = hottest.map(({ sites: [{ block }], rule, count }) => {
+    const { entry } = block.graph;
     const go = () => {
       byId("audit").close();
-      actions.open(entry, graphOf(entry, side).findings[index].sites[0].block);
+      actions.open(entry, block);
     };
     const cells = [exact(count), span("flag", rule), link(shorten(entry.title, 100), go)];
     return html("tr", {}, cells.map((cell) => html("td", {}, cell)));

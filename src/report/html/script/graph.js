@@ -54,7 +54,7 @@ class GraphPane {
     this.drawStrip(graph);
     const top = blocks[0].index === 0 ? blocks[0] : greatest(blocks, (block) => block.count);
     const rest = descending(blocks, (block) => block.count).filter((block) => block !== top);
-    this.layout = layOut([top, ...rest], edgesAmong(blocks));
+    this.layout = layOut([top, ...rest], edgesAmong(graph, blocks));
     const { width, height, boxes, routes } = this.layout;
     this.nodes = new Map(blocks.map((block) => [block, this.drawNode(block, boxes.get(block))]));
     this.edges = routes.toReversed().map((route) => ({ ...route.edge, element: drawEdge(route) }));
@@ -62,7 +62,7 @@ class GraphPane {
     this.picture = svg("svg", { viewBox: `0 0 ${width} ${height}` },
       this.edgeLayer, drawOdds(routes), [...this.nodes.values()]);
     replace(this.scroller, this.picture);
-    this.resize(Math.max(ZOOM.readable, Math.min(1, this.scroller.clientWidth / width)));
+    this.resize(isComparison ? ZOOM.readable : Math.max(ZOOM.readable, Math.min(1, (this.scroller.clientWidth - 12) / width)));
     this.scroller.scrollTo(0, 0);
   }
 
@@ -97,16 +97,20 @@ class GraphPane {
       const look = { class: `heat-${block.heat}`, height: 1, click, ...this.stripPlaces[block.index] };
       return svg("rect", look, svg("title", {}, `#${block.id}: ${exact(block.count)}`));
     });
+    const changes = graph.blocks.filter((block) => isChanged(block) && block.count > 0).map((block) =>
+      svg("rect", { class: `change ${block.mark}`, y: 0.65, height: 0.35, ...this.stripPlaces[block.index] }));
     this.cursor = svg("rect", { class: "cursor", height: 1 });
-    replace(this.strip, bars, this.cursor).setAttribute("viewBox", `0 0 ${x} 1`);
+    replace(this.strip, bars, changes, this.cursor).setAttribute("viewBox", `0 0 ${x} 1`);
   }
 
   drawNode(block, { x, y }) {
     const { width, height } = BOX;
     const [place] = block.places;
     const callee = greatest(block.calls, (call) => call.count)?.name;
-    const snippet = (place && textOf(place)) || (callee ? `calls ${callee}` : block.exit);
+    const code = block.instructions.map(({ text }) => text.split("\t")[0]).join("; ");
+    const snippet = (place && textOf(place)) || (callee ? `calls ${callee}` : code || block.exit);
     const where = place ? ` ${positionOf(place)}` : "";
+    const isFlagged = block.findings.length > 0;
     const name = `#${block.id}`;
     const click = () => this.actions.select(block);
     const tooltip = [`${name}: ${exact(block.count)}`, place && describePlace(place), snippet];
@@ -117,9 +121,9 @@ class GraphPane {
       svg("rect", { class: "box", width, height, rx: 5 }),
       svg("text", { x: 7, y: 16 }, name, where.length + name.length > 21 ? ` :${place.line}` : where),
       svg("text", { class: "count", x: width - 7, y: 16 }, brief(block.count)),
-      svg("text", { class: "snippet", x: 7, y: 32 }, shorten(snippet, 29)),
-      block.mark && block.mark !== "exact" && drawTag(block.mark, "", 4, 52),
-      block.findings.length > 0 && drawTag(`⚠ ${block.findings.length}`, "flag", width - 26, 30));
+      svg("text", { class: "snippet", x: 7, y: 32 }, shorten(snippet, isFlagged ? 26 : 29)),
+      isFlagged && svg("text", { class: "flag", x: width - 7, y: 33 }, "⚠"),
+      isChanged(block) && drawTag(block.mark));
   }
 
   resize(scale) {
@@ -150,10 +154,16 @@ class GraphPane {
     if (!node) return;
     fill(this.edgeLayer, {}, edges);
     const [pane, box] = [this.scroller, node].map((each) => each.getBoundingClientRect());
-    if (box.left < pane.left || box.right > pane.right - 12) {
+    if (box.left < pane.left + 40 || box.right > pane.right - 40) {
       this.scroller.scrollLeft += (box.left + box.right - pane.left - pane.right) / 2;
     }
     reveal(this.scroller, node);
+  }
+
+  /** Scrolls so that the chosen block is level with that of another pane. */
+  alignWith(other) {
+    const [own, theirs] = [this, other].map(({ scroller }) => scroller.querySelector(".node.chosen .box"));
+    if (own && theirs) this.scroller.scrollTop += own.getBoundingClientRect().top - theirs.getBoundingClientRect().top;
   }
 
   /** The next block to the left (-1) or right (1) in the same layer. */
@@ -165,12 +175,13 @@ class GraphPane {
   }
 }
 
-function drawTag(text, style, x, width) {
-  return svg("g", { class: `tag ${style}` },
-    svg("rect", { x, y: -8, width, height: 13, rx: 6.5 }),
-    svg("text", { x: x + width / 2, y: 1.8 }, text));
+function drawTag(text) {
+  return svg("g", { class: "tag" },
+    svg("rect", { x: 4, y: -8, width: 52, height: 13, rx: 6.5 }),
+    svg("text", { x: 30, y: 1.8 }, text));
 }
 
+const isChanged = (block) => block.mark !== undefined && block.mark !== "exact";
 const isUntaken = (edge) => edge.probability === 0 || edge.from.count === 0;
 
 function drawEdge({ edge, points, back }) {

@@ -14,8 +14,8 @@ function drawBanner() {
 /** The blocks that did not come through propagation unchanged, hottest first. */
 function changesOf(entry) {
   const blocks = entry.versions.flatMap((_, side) => graphOf(entry, side)?.blocks ?? []);
-  const isChange = ({ mark, graph, count }) =>
-    mark === "lost" || (graph.side === 1 && mark !== "exact" && count > 0);
+  const isChange = (block) =>
+    isChanged(block) && block.count > 0 && (block.graph.side === 1 || !counterpartOf(block));
   return descending(blocks.filter(isChange), (block) => block.count);
 }
 

@@ -4,13 +4,15 @@
 // lane, which keeps an interpreter's hundred jumps back to its dispatch down to a single line.
 
 const BOX = { width: 196, height: 40 };
-const SPACE = { box: 22, lane: 12, port: 44, track: 7, gap: 34, margin: 24 };
+const SPACE = { box: 22, lane: 12, port: 48, track: 7, gap: 34, margin: 24 };
 /** With more edges than this, a block's edges leave it as one bus. */
 const MAX_PORTS = 3;
+/** Where back edges enter a box: clear of its tag on the left, and of a label on the right. */
+const BACK_ENTRANCE = { left: -34, right: 56 };
 
 /**
- * Takes nodes, the first of which goes on top, and edges as { from, to, strength } with strengths
- * from 0 to 1. Gives each node's top centre, and each edge's corners and label position.
+ * Takes nodes, the most important first, and edges as { from, to, strength } with strengths from
+ * 0 to 1. Gives each node's top centre, and each edge's corners and label position.
  */
 function layOut(nodes, edges) {
   const slots = new Map(nodes.map((node) => [node, { node, width: BOX.width, out: [], ties: [] }]));
@@ -19,7 +21,8 @@ function layOut(nodes, edges) {
     route.from.out.push(route);
     return route;
   });
-  const layers = assignLayers(breakCycles([...slots.values()]));
+  markBackEdges([...slots.values()]);
+  const layers = assignLayers([...slots.values()], routes);
   addLanes(routes, layers);
   arrange(layers);
 
@@ -31,35 +34,35 @@ function layOut(nodes, edges) {
   return { width: width + SPACE.margin, height, boxes: slots, routes };
 }
 
-/** Marks back edges, and gives the slots in topological order with hot successors first. */
-function breakCycles(slots) {
-  const trees = [];
+/** Breaks cycles by a depth-first search that follows strong edges first. */
+function markBackEdges(slots) {
+  const stack = [];
+  const enter = (slot) => stack.push(Object.assign(slot, { pending: slot.out.toReversed(), open: true }));
   for (const root of slots) {
-    if (root.pending) continue;
-    const [stack, finished] = [[], []];
-    const enter = (slot) => stack.push(Object.assign(slot, { pending: [...slot.out], open: true }));
-    enter(root);
+    if (!root.pending) enter(root);
     while (stack.length) {
       const route = stack.at(-1).pending.pop();
-      if (!route) finished.push(Object.assign(stack.pop(), { open: false }));
+      if (!route) stack.pop().open = false;
       else if (route.to.open) route.back = true;
       else if (!route.to.pending) enter(route.to);
     }
-    trees.push(finished);
   }
-  return trees.flat().reverse();
 }
 
-/** Puts each slot in the first layer below its predecessors that has room. */
-function assignLayers(order) {
-  const room = Math.max(3, Math.round(Math.sqrt(order.length) * 0.7));
+/** Puts each slot in the first layer below its predecessors that has room, the important first. */
+function assignLayers(slots, routes) {
+  const room = Math.max(3, Math.round(Math.sqrt(slots.length) * 0.7));
+  slots.forEach((slot, rank) => Object.assign(slot, { rank, layer: 0, waiting: 0 }));
+  for (const { to, back } of routes) if (!back) to.waiting++;
+  const ready = slots.filter((slot) => !slot.waiting);
   const layers = [];
-  for (const slot of order) {
-    slot.layer ??= 0;
+  while (ready.length) {
+    const slot = ready.sort((a, b) => b.rank - a.rank).pop();
     while (layers[slot.layer]?.length >= room) slot.layer++;
     (layers[slot.layer] ??= []).push(slot);
-    for (const { to, back } of slot.out) {
-      if (!back) to.layer = Math.max(to.layer ?? 0, slot.layer + 1);
+    for (const { to } of slot.out.filter((route) => !route.back)) {
+      to.layer = Math.max(to.layer, slot.layer + 1);
+      if (!--to.waiting) ready.push(to);
     }
   }
   return layers;
@@ -114,7 +117,7 @@ function arrange(layers) {
   }
   sweep(layers, (step) => step <= 0, true);
   for (let round = 0; round < 12; round++) sweep(round % 2 ? layers : upward, () => true, false);
-  straighten(layers);
+  compact(alignColumns(layers));
 }
 
 /** Places a layer's slots in order, as near their aims as they fit: an isotonic regression. */
@@ -136,11 +139,11 @@ function pack(layer) {
   });
 }
 
-/** Removes small kinks: lines slots up in columns, the strongest ties first, where order allows. */
-function straighten(layers) {
+/** Lines tied slots up in columns, the strongest ties first. Gives the columns left to right. */
+function alignColumns(layers) {
   const all = layers.flat();
   for (const layer of layers) {
-    layer.forEach((slot, at) => Object.assign(slot, { right: layer[at + 1], column: [slot] }));
+    layer.forEach((slot, at) => Object.assign(slot, { left: layer[at - 1], right: layer[at + 1], column: [slot] }));
   }
   const ties = all.flatMap((upper) =>
     upper.ties.filter(({ other }) => other.layer > upper.layer).map((tie) => ({ upper, ...tie })));
@@ -148,7 +151,7 @@ function straighten(layers) {
   const joined = layers.map(() => []);
   for (const { upper, other: lower } of descending(ties, (tie) => tie.weight)) {
     const crosses = ([a, b]) => (a.x - upper.x) * (b.x - lower.x) <= 0;
-    if (Math.abs(upper.x - lower.x) > BOX.width * 0.7 || joined[upper.layer].some(crosses)) continue;
+    if (joined[upper.layer].some(crosses)) continue;
     joined[upper.layer].push([upper, lower]);
     for (const slot of lower.column) {
       upper.column.push(slot);
@@ -156,22 +159,38 @@ function straighten(layers) {
     }
   }
 
-  // Each column goes to its mean, or as far right of that as its left neighbours push it.
   const columns = [...new Set(all.map((slot) => slot.column))];
-  for (const column of columns) {
-    Object.assign(column, { x: sum(column, (slot) => slot.x) / column.length, waiting: 0 });
+  for (const column of columns) column.waiting = column.filter((slot) => slot.left).length;
+  const ordered = columns.filter((column) => !column.waiting);
+  for (const column of ordered) {
+    for (const { right } of column) if (right && !--right.column.waiting) ordered.push(right.column);
   }
-  for (const slot of all) if (slot.right) slot.right.column.waiting++;
-  const ready = columns.filter((column) => !column.waiting);
-  for (const column of ready) {
-    for (const slot of column) {
-      slot.x = column.x;
-      const next = slot.right?.column;
-      if (!next) continue;
-      next.x = Math.max(next.x, column.x + separation(slot, slot.right));
-      if (!--next.waiting) ready.push(next);
+  return ordered;
+}
+
+/** Packs columns as tightly as they go, then lets each slide to the median of its ties. */
+function compact(columns) {
+  const leftmost = (column, floor) => column.reduce((x, slot) =>
+    (slot.left ? Math.max(x, slot.left.column.x + separation(slot, slot.left)) : x), floor);
+  const rightmost = (column, ceiling) => column.reduce((x, slot) =>
+    (slot.right ? Math.min(x, slot.right.column.x - separation(slot, slot.right)) : x), ceiling);
+  const backward = columns.toReversed();
+  for (const column of columns) column.x = column.least = leftmost(column, 0);
+  const width = greatest(columns, (column) => column.x).x;
+  for (const column of backward) column.x = rightmost(column, width);
+  for (const column of columns) {
+    column.x = (column.x + column.least) / 2;
+    column.ties = column.flatMap((slot) => slot.ties).filter(({ other }) => other.column !== column);
+  }
+  for (let round = 0; round < 8; round++) {
+    for (const column of round % 2 ? columns : backward) {
+      const ties = column.ties.sort((a, b) => a.other.column.x - b.other.column.x);
+      let rest = sum(ties, ({ weight }) => weight) / 2;
+      const median = ties.find(({ weight }) => (rest -= weight) <= 0)?.other.column ?? column;
+      column.x = leftmost(column, rightmost(column, median.x));
     }
   }
+  for (const column of columns) for (const slot of column) slot.x = column.x;
 }
 
 /** Gives slots their y and routes their corners. Returns the height. */
@@ -181,7 +200,7 @@ function routeEdges(slots, routes, layers) {
   const gaps = [...layers, null].map(() => new Map());
   for (const route of routes) {
     const { from, to, via, back } = route;
-    const entrance = to.x + (back ? Math.sign(via.at(-1).x - to.x) * SPACE.port * 1.5 : 0);
+    const entrance = to.x + (back ? BACK_ENTRANCE[via.at(-1).x < to.x ? "left" : "right"] : 0);
     const xs = [route.port, ...via.map((slot) => slot.x), entrance];
     route.hops = xs.slice(1).map((x, at) => {
       const hop = { start: xs[at], end: x };

@@ -5,13 +5,13 @@ const auditedSide = report.builds.findIndex((build) => build.audit);
 const COLUMNS = [
   column("name", "Function", "Name", (entry) => entry.title, String),
   column("share", "Share", "Share of the instructions that ran", (entry) => entry.own.share, percent),
-  column("entry", "Entries", "How often it was called", (entry) => entry.own.entry, brief),
+  !isComparison && column("entry", "Entries", "How often it was called", (entry) => entry.own.entry, brief),
   (isComparison || report.functions.some((entry) => entry.own.confidence < 1)) &&
-    column("confidence", "Trust", "Confidence in the propagated counts",
+    column("confidence", "Conf.", "Confidence in the propagated counts",
       (entry) => entry.versions.at(-1)?.confidence ?? Infinity,
       (share) => (share > 1 ? "–" : `${Math.floor(share * 100)}%`)),
   auditedSide >= 0 &&
-    column("findings", "⚠", "Audit findings", (entry) => (entry.versions[auditedSide]?.findings ?? []).length,
+    column("findings", "⚠", "Audit findings", (entry) => entry.versions[auditedSide]?.findings ?? 0,
       (count) => (count ? exact(count) : "")),
 ].filter(Boolean);
 

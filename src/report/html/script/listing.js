@@ -10,8 +10,8 @@ class ListingPane {
   }
 
   show(graph, blocks) {
-    const hasCode = graph.blocks.some((block) => block.code.length > 0);
-    const build = isComparison ? report.builds[graph.side].name : "";
+    const hasCode = graph.blocks.some((block) => block.instructions.length > 0);
+    const build = isComparison ? `${["old", "new"][graph.side]} build, ${report.builds[graph.side].name}` : "";
     const hint = graph.side === 0 ? "--binary adds disassembly and findings" : build;
     replace(byId("listing").querySelector("h3"), hasCode ? "Disassembly" : "Blocks");
     replace(byId("listing").querySelector(".note"), hasCode ? build : hint);
@@ -36,18 +36,20 @@ class ListingPane {
       block.elsewhere && span("operands", `${["now", "was"][block.graph.side]} in ${block.elsewhere}`),
       html("b", { class: "last" }, exact(block.count)));
     const click = () => getSelection().isCollapsed && this.actions.select(block);
-    const arms = block.arms.filter((arm) => block.arms.length > 1 || arm.mispredicted || !block.code.length);
+    const arms = block.arms.filter((arm) => block.arms.length > 1 || arm.mispredicted || !block.instructions.length);
     return html("div", { class: `block heat-${block.heat}`, click },
       heading,
-      block.code.length ? this.instructions(block) : this.outline(block),
+      block.instructions.length ? this.instructions(block) : this.outline(block),
       folded(arms.map((arm) => this.arm(arm)), "edge"));
   }
 
   instructions(block) {
     let lastPosition;
-    const instructions = instructionsOf(block);
-    return instructions.map(({ offset, mnemonic, operands, place, target }, at) => {
-      const end = instructions[at + 1]?.offset ?? Infinity;
+    let end = 0;
+    return block.instructions.map(({ size, text, place, target: index }) => {
+      const [mnemonic, operands] = text.split("\t");
+      const [offset, target] = [end, block.graph.blocks[index]];
+      end += size;
       const calls = block.calls.filter((call) => call.offset === offset);
       const sites = block.findings.filter((site) => site.offset >= offset && site.offset < end);
       const isDirect = calls.length === 1 && operands === calls[0].name;

@@ -62,7 +62,7 @@ const LIST_KEYS = {
     viewer.focusGraph();
   },
 };
-bind(byId("search"), LIST_KEYS);
+bind(byId("search"), { ...LIST_KEYS, Escape: () => byId("list").focus() });
 bind(byId("list"), { ...LIST_KEYS, Home: () => list.step(-Infinity), End: () => list.step(Infinity) });
 for (const { scroller } of viewer.graphPanes) {
   bind(scroller, {

@@ -91,6 +91,7 @@ class Viewer {
     this.graphPanes.forEach((pane, each) => {
       if (!pane.element.hidden) pane.select(each === side ? block : counterpartOf(block));
     });
+    if (this.sideBySide) this.graphPanes[1 - side].alignWith(this.graphPanes[side]);
     for (const pane of this.codePanes) pane.select(block);
     const address = new URLSearchParams({ function: entry.key, block: block.id });
     if (side === 1) address.set("build", "new");
