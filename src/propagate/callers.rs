@@ -1,89 +1,113 @@
 //! Reconciles each function's entry count with the calls that the new build makes to it.
+//!
+//! A function's own count was measured, while a call's count is an estimate. So the entry count
+//! moves towards the calls only as far as a change in the call graph explains: a caller that is new
+//! or gone, or one whose own count has moved.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builds::Builds;
 use super::carry::Carried;
+use super::functions::Stem;
 use super::infer::{Claim, Evidence};
 use super::outcome::BlockMatch;
-use crate::profile::Record;
-use crate::program::{Function, FunctionIndex, Name};
+use crate::program::{Call, Function, FunctionIndex, Name};
 
 /// How many levels of calls a change is followed down.
 const ROUNDS: usize = 6;
 /// A smaller difference, as a share, is left alone.
 const TOLERANCE: f64 = 0.02;
 
-/// Direct calls of one function.
+/// A source function and one that it calls, inlined or not.
+type Arc = (Stem, Stem);
+
+/// The new build's direct calls of one function.
 #[derive(Clone, Copy, Default)]
 struct Calls {
-    count: f64,
-    /// Each call weighs as much as its count is supported.
-    supported: f64,
+    /// From source functions that called it before.
+    kept: f64,
+    added: f64,
+    /// The added calls, each weighed by the support for its count.
+    surely_added: f64,
+}
+
+/// How one old function was entered.
+#[derive(Clone, Copy, Default)]
+struct Entries {
+    /// Other than by a direct call in the binary.
+    indirect: f64,
+    /// By source functions that no longer call it.
+    gone: f64,
+}
+
+/// A direct call in a function that has counts.
+struct Site<'a> {
+    block: usize,
+    call: &'a Call,
+    callee: usize,
+    is_new: bool,
 }
 
 pub fn reconcile(builds: &Builds<'_>, carried: &mut [Option<Carried>]) {
     let functions = &builds.new.functions;
+    let old_arcs =
+        arcs(&builds.profile.program.functions, |symbol| builds.pairing.stem_now(symbol));
+    let entries = old_entries(builds, &arcs(functions, Stem::of));
     let mut by_name = FxHashMap::<&Name, Option<usize>>::default();
     for (index, function) in functions.iter().enumerate() {
         // Calls name their callees, so namesakes cannot be told apart.
         by_name.entry(&function.name).and_modify(|one| *one = None).or_insert(Some(index));
     }
-    let indirect = indirect_entries(builds);
+    let sites = |function| {
+        let sites = calls_of(function).filter_map(|(block, call)| {
+            let callee = (*by_name.get(call.callee.as_ref()?)?)?;
+            Some(Site {
+                block,
+                call,
+                callee,
+                is_new: !old_arcs.contains(&arc(function, call, Stem::of)?),
+            })
+        });
+        sites.collect::<Vec<_>>()
+    };
+    let sites: Vec<_> = functions.par_iter().map(sites).collect();
     let own: Vec<_> =
-        carried.iter().map(|one| one.as_ref().map(|one| one.flow.entry as f64)).collect();
+        carried.iter().map(|one| one.as_ref().map_or(0.0, |one| one.flow.entry as f64)).collect();
+    let first = count_calls(functions, &sites, carried);
 
     for _ in 0..ROUNDS {
-        let mut calls = vec![Calls::default(); functions.len()];
-        for one in carried.iter().flatten() {
-            for (at, block) in functions[one.new]
-                .blocks
-                .iter()
-                .enumerate()
-                .filter(|(at, _)| one.flow.blocks[*at] != 0)
-            {
-                for call in &block.calls {
-                    let Some(callee) = call.callee.as_ref().and_then(|name| *by_name.get(name)?)
-                    else {
-                        continue;
-                    };
-                    let count = one.flow.calls(at, block, call) as f64;
-                    calls[callee].count += count;
-                    calls[callee].supported += count * one.support[at];
-                }
-            }
-        }
+        let calls = count_calls(functions, &sites, carried);
         let settle = |(index, one): (usize, &mut Option<Carried>)| {
-            let (function, calls) = (&functions[index], calls[index]);
-            if by_name[&function.name].is_none() {
-                return false;
-            }
-            let other =
-                builds.pairing.old[index].map_or(0.0, |(old, _)| indirect[usize::from(old)]);
-            let expected = calls.count + other;
-            let Some(one) = one.as_mut().filter(|one| one.flow.entry != 0) else {
-                // New code, or code that is newly called.
-                if calls.count >= 1.0
-                    && one
-                        .as_ref()
-                        .is_none_or(|one| one.flow.blocks.iter().all(|&count| count == 0))
-                {
-                    *one = Some(guess(builds, index.into(), expected));
-                    return true;
-                }
-                return false;
+            let (calls, own) = (calls[index], own[index]);
+            let before = builds.pairing.old[index]
+                .map(|(old, _)| entries[usize::from(old)])
+                .unwrap_or_default();
+            let expected = calls.kept + calls.added + before.indirect;
+            let wanted = if own > 0.0 {
+                // With callers both gone and new, the calls have most likely just moved.
+                let change = match (before.gone > 0.0, calls.added > 0.0) {
+                    (true, true) => 0.0,
+                    _ => calls.surely_added - before.gone,
+                };
+                (own + change + calls.kept - first[index].kept)
+                    .clamp(own.min(expected), own.max(expected))
+            } else {
+                calls.kept + calls.added
             };
-            let trust = if calls.count > 0.0 { calls.supported / calls.count } else { 0.0 };
-            let wanted = own[index]
-                .filter(|&own| own > 0.0)
-                .map_or(expected, |own| own + (expected - own) * trust * trust);
-            let factor = wanted / one.flow.entry as f64;
-            let differs = (factor - 1.0).abs() > TOLERANCE;
-            if differs {
-                one.flow.scale(function, factor);
+            let now = one.as_ref().map_or(0.0, |one| one.flow.entry as f64);
+            if by_name[&functions[index].name].is_none()
+                || (wanted - now).abs() <= (TOLERANCE * now).max(0.5)
+            {
+                return false;
             }
-            differs
+            match one {
+                Some(one) if now > 0.0 => one.flow.scale(&functions[index], wanted / now),
+                // A long-running function may have had no sample at its entry.
+                Some(one) if one.flow.blocks.iter().any(|&count| count != 0) => return false,
+                _ => *one = Some(guess(builds, index.into(), wanted)),
+            }
+            true
         };
         if !carried.par_iter_mut().enumerate().map(settle).reduce(|| false, |a, b| a | b) {
             break;
@@ -91,22 +115,86 @@ pub fn reconcile(builds: &Builds<'_>, carried: &mut [Option<Carried>]) {
     }
 }
 
-/// For each old function, the entries that did not come from a direct call in the binary.
-fn indirect_entries(builds: &Builds<'_>) -> Vec<f64> {
-    let mut direct = FxHashMap::<&Name, f64>::default();
+fn calls_of(function: &Function) -> impl Iterator<Item = (usize, &Call)> {
+    function
+        .blocks
+        .iter()
+        .enumerate()
+        .flat_map(|(at, block)| block.calls.iter().map(move |call| (at, call)))
+}
+
+fn arc(function: &Function, call: &Call, stem: impl Fn(&str) -> Stem) -> Option<Arc> {
+    let scope = call
+        .location
+        .map(|at| &function.source.scopes[at.scope])
+        .filter(|scope| scope.call_site.is_some());
+    Some((stem(scope.map_or(&function.name, |scope| &scope.function)), stem(call.callee.as_ref()?)))
+}
+
+/// The call graph of the source.
+fn arcs(functions: &[Function], stem: impl Fn(&str) -> Stem + Sync) -> FxHashSet<Arc> {
+    let of_function = |function: &Function| {
+        let scopes = &function.source.scopes;
+        let stems: Vec<_> = scopes
+            .iter()
+            .map(|scope| {
+                stem(if scope.call_site.is_some() { &scope.function } else { &function.name })
+            })
+            .collect();
+        let inlined = scopes.iter().zip(&stems).filter_map(|(scope, &callee)| {
+            Some((stems[usize::from(scope.call_site?.scope)], callee))
+        });
+        inlined
+            .chain(calls_of(function).filter_map(|(_, call)| arc(function, call, &stem)))
+            .collect::<FxHashSet<_>>()
+    };
+    functions.par_iter().flat_map_iter(of_function).collect()
+}
+
+fn old_entries(builds: &Builds<'_>, new_arcs: &FxHashSet<Arc>) -> Vec<Entries> {
+    // For each callee: its direct calls, and those of them that are gone.
+    let mut direct = FxHashMap::<&Name, (f64, f64)>::default();
     for (function, record) in builds.profile.functions() {
-        for call in record.counts.calls() {
-            let site =
-                function.blocks[call.block].calls.iter().find(|site| site.offset == call.offset);
-            if let Some(callee) = site.and_then(|site| site.callee.as_ref()) {
-                *direct.entry(callee).or_default() += call.count as f64;
+        for (block, call) in calls_of(function) {
+            let count: f64 = record
+                .counts
+                .calls_of(block.into(), call.offset)
+                .map(|call| call.count as f64)
+                .sum();
+            if let Some(callee) = call.callee.as_ref().filter(|_| count > 0.0) {
+                let is_kept = arc(function, call, |symbol| builds.pairing.stem_now(symbol))
+                    .is_some_and(|arc| new_arcs.contains(&arc));
+                let (all, gone) = direct.entry(callee).or_default();
+                *all += count;
+                *gone += if is_kept { 0.0 } else { count };
             }
         }
     }
-    let rest = |(function, record): (&Function, &Record)| {
-        (record.counts.entry() as f64 - direct.get(&function.name).unwrap_or(&0.0)).max(0.0)
-    };
-    builds.profile.functions().map(rest).collect()
+    let entries = builds.profile.functions().map(|(function, record)| {
+        let (all, gone) = direct.get(&function.name).copied().unwrap_or_default();
+        Entries { indirect: (record.counts.entry() as f64 - all).max(0.0), gone }
+    });
+    entries.collect()
+}
+
+fn count_calls(
+    functions: &[Function],
+    sites: &[Vec<Site>],
+    carried: &[Option<Carried>],
+) -> Vec<Calls> {
+    let mut calls = vec![Calls::default(); functions.len()];
+    for one in carried.iter().flatten() {
+        for &Site { block, call, callee, is_new } in &sites[usize::from(one.new)] {
+            let count = one.flow.calls(block, &functions[one.new].blocks[block], call) as f64;
+            if is_new {
+                calls[callee].added += count;
+                calls[callee].surely_added += count * one.support[block];
+            } else {
+                calls[callee].kept += count;
+            }
+        }
+    }
+    calls
 }
 
 /// Counts for a function of which only the calls are known.
