@@ -19,8 +19,9 @@ pub fn examine(elf: Elf, examiner: &Examiner) -> Result<Part> {
     let Examiner { options, observer, .. } = *examiner;
     // A debug file belongs to one build, but a folder of them can serve both.
     let hint = options.load.debug_file.as_deref().filter(|p| !examiner.is_second || p.is_dir());
-    let debug = DebugInfo::load(&elf, hint, observer)?;
-    let image = code::image(elf, hint)?;
+    let (debug, image) =
+        rayon::join(|| DebugInfo::load(&elf, hint, observer), || code::image(elf.clone(), hint));
+    let (debug, image) = (debug?, image?);
     let (input, routines) = (Name::from(&*image.elf.name), image.routines());
     let debug = match debug {
         _ if routines.is_empty() => return Ok(Part::default()),

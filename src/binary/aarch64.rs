@@ -150,7 +150,7 @@ impl Isa for AArch64 {
     fn decode(
         memory: &Memory,
         range: Range<Address>,
-        out: &mut Vec<Decoded<Raw>>,
+        mut each: impl FnMut(Decoded<Raw>),
     ) -> Result<(), Address> {
         let bytes = memory
             .bytes_from(range.start)
@@ -158,6 +158,7 @@ impl Isa for AArch64 {
             .ok_or(range.start)?;
         // A literal pool follows the loads that read it, and is not code.
         let mut pool = Vec::<Range<Address>>::new();
+        let mut held = None::<Decoded<Raw>>;
         for (position, bytes) in bytes.as_chunks::<4>().0.iter().enumerate() {
             let address = range.start + 4 * position as u64;
             pool.retain(|literal| literal.end > address);
@@ -171,13 +172,12 @@ impl Isa for AArch64 {
                 pool.extend(range.contains(&start).then_some(start..start + size));
             }
             // `nop; adr` is what a linker made of `adrp; add`, so a block may start with it.
-            if let Some(before) =
-                out.last_mut().filter(|_| word.form() == Form::Adr && position > 0)
-            {
-                before.padding = false;
+            if let Some(mut before) = held.replace(decoded) {
+                before.padding &= word.form() != Form::Adr;
+                each(before);
             }
-            out.push(decoded);
         }
+        held.into_iter().for_each(each);
         Ok(())
     }
 
@@ -252,8 +252,7 @@ impl Isa for AArch64 {
         let raw @ Raw { word, .. } = &decoded.raw;
         let memory = operands.memory;
         if let Some(callee) = decoded.destination {
-            operands.place(Self::through_plt(memory, callee), None);
-            operands.literals = [None; 2];
+            operands.callee(Self::through_plt(memory, callee));
         } else if let Some(place) = raw.materialised_address() {
             operands.push(word.register(0).into());
             operands.place(Self::through_plt(memory, place), None);

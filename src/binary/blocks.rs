@@ -140,8 +140,8 @@ fn connect<I: Isa>(
     }
 
     let count = blocks.len();
+    let mut successors = Vec::new();
     for (index, block) in blocks.iter_mut().enumerate() {
-        let mut successors = Vec::new();
         for position in block
             .positions()
             .filter(|&position| listing.code[position].instruction.flow != Flow::Next)
@@ -164,6 +164,6 @@ fn connect<I: Isa>(
         if !stops && index + 1 < count && may_fall_through(index, last) {
             successors.push((index + 1).into());
         }
-        block.successors = distinct(successors);
+        block.successors = distinct(successors.drain(..));
     }
 }

@@ -23,11 +23,11 @@ pub trait Isa: Sized {
     /// Whether an operand's address can be known only by following registers.
     const SPLITS_ADDRESSES: bool;
 
-    /// Appends the instructions of a range, or gives the address of one that is not understood.
+    /// Passes on each instruction of a range, or gives the address of one that is not understood.
     fn decode(
         memory: &Memory,
         range: Range<Address>,
-        out: &mut Vec<Decoded<Self::Raw>>,
+        each: impl FnMut(Decoded<Self::Raw>),
     ) -> Result<(), Address>;
 
     /// Applies an instruction to the registers, and returns what it computed.

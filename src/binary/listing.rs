@@ -24,6 +24,8 @@ pub type Cases = Rc<[Option<usize>]>;
 
 pub struct Listing<I: Isa> {
     pub code: Vec<Decoded<I::Raw>>,
+    /// The address of each instruction again, packed for searching.
+    starts: Vec<Address>,
     /// Each fragment's addresses, with its part of `code`.
     pub fragments: Vec<(Range<Address>, Range<usize>)>,
     /// By the position of the jump.
@@ -45,14 +47,19 @@ impl<I: Isa> Listing<I> {
             .iter()
             .map(|fragment| fragment.range.end - fragment.range.start)
             .sum();
-        let code = Vec::with_capacity(bytes.min(1 << 20) as usize / 3);
-        let mut listing =
-            Self { code, fragments: Vec::new(), tables: FxHashMap::default(), call_sites };
+        let expected = bytes.min(1 << 20) as usize / 3;
+        let (mut code, mut starts) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
+        let mut fragments = Vec::new();
         for fragment in &routine.fragments {
-            let first = listing.code.len();
-            I::decode(memory, fragment.range.clone(), &mut listing.code)?;
-            listing.fragments.push((fragment.range.clone(), first..listing.code.len()));
+            let first = code.len();
+            I::decode(memory, fragment.range.clone(), |decoded| {
+                starts.push(decoded.instruction.address);
+                code.push(decoded);
+            })?;
+            fragments.push((fragment.range.clone(), first..code.len()));
         }
+        let mut listing =
+            Self { code, starts, fragments, tables: FxHashMap::default(), call_sites };
         if listing.fragments[0].1.is_empty() {
             return Err(routine.entry());
         }
@@ -68,15 +75,13 @@ impl<I: Isa> Listing<I> {
     /// The instruction that covers an address. glibc jumps past `lock` prefixes.
     pub fn position(&self, address: Address) -> Option<usize> {
         let (_, positions) = self.fragments.iter().find(|(range, _)| range.contains(&address))?;
-        let after = self.code[positions.clone()]
-            .partition_point(|decoded| decoded.instruction.address <= address);
+        let after = self.starts[positions.clone()].partition_point(|&start| start <= address);
         Some(positions.start + after.checked_sub(1)?)
     }
 
     /// The instruction that starts at an address.
     pub fn starting_at(&self, address: Address) -> Option<usize> {
-        self.position(address)
-            .filter(|&position| self.code[position].instruction.address == address)
+        self.position(address).filter(|&position| self.starts[position] == address)
     }
 
     /// Where a direct jump or branch goes, if that is inside the function.

@@ -45,6 +45,15 @@ impl Operands<'_> {
         self.push(mix(tag as u64, value));
     }
 
+    /// The target of a call, which is recorded as a call and not as a literal.
+    pub fn callee(&mut self, place: Place) {
+        if let Some((name, 0)) = self.memory.name_of(place) {
+            return self.number(Tag::Symbol, mix(mix_bytes(name.as_bytes()), 0));
+        }
+        self.place(place, None);
+        self.literals = [None; 2];
+    }
+
     /// An operand that takes a place's address, or that reads or writes `size` bytes there.
     pub fn place(&mut self, place: Place, size: Option<usize>) {
         let memory = self.memory;

@@ -101,16 +101,14 @@ impl Survey {
 
 fn facts<I: Isa>(memory: &Memory, piece: &Routine) -> Facts {
     let range = &piece.fragments[0].range;
-    let mut code = Vec::with_capacity((range.end - range.start).min(1 << 20) as usize / 4);
-    let whole = I::decode(memory, range.clone(), &mut code).is_ok();
-    let runs_on = code
-        .iter()
-        .rfind(|last| !last.padding)
-        .is_none_or(|last| matches!(last.instruction.flow, Flow::Next | Flow::Branch));
-    let mut facts = Facts { returns: !whole || runs_on, ..Facts::default() };
+    let mut facts = Facts::default();
     let mut registers = Registers::default();
-    for decoded in &mut code {
-        match I::step(memory, decoded, &mut registers) {
+    let mut runs_on = true;
+    let whole = I::decode(memory, range.clone(), |mut decoded| {
+        if !decoded.padding {
+            runs_on = matches!(decoded.instruction.flow, Flow::Next | Flow::Branch);
+        }
+        match I::step(memory, &mut decoded, &mut registers) {
             Some(Value::Address(start)) => facts.data.push(start),
             Some(Value::Entry(table)) => facts.data.push(table.start),
             _ => {}
@@ -125,6 +123,7 @@ fn facts<I: Isa>(memory: &Memory, piece: &Routine) -> Facts {
             }
             _ => {}
         }
-    }
+    });
+    facts.returns |= whole.is_err() || runs_on;
     facts
 }

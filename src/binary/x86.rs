@@ -43,7 +43,7 @@ impl Isa for X86 {
     fn decode(
         memory: &Memory,
         range: Range<Address>,
-        out: &mut Vec<Decoded<Raw>>,
+        mut each: impl FnMut(Decoded<Raw>),
     ) -> Result<(), Address> {
         let bytes = memory
             .bytes_from(range.start)
@@ -59,7 +59,7 @@ impl Isa for X86 {
             if memory.relocatable {
                 raw.relocate(memory, &decoder);
             }
-            out.push(classify(raw));
+            each(classify(raw));
         }
         Ok(())
     }
@@ -99,9 +99,7 @@ impl Isa for X86 {
         let raw @ Raw { iced, .. } = &decoded.raw;
         let memory = operands.memory;
         if let Some(callee) = decoded.destination {
-            operands.place(Self::through_plt(memory, callee), None);
-            // The callee is recorded as a call, not as a literal.
-            operands.literals = [None; 2];
+            operands.callee(Self::through_plt(memory, callee));
             return MNEMONICS[iced.mnemonic() as usize];
         }
         if let Some(place) = raw.materialised_address() {
@@ -146,6 +144,7 @@ impl Isa for X86 {
     }
 }
 
+#[inline(always)]
 fn classify(raw: Raw) -> Decoded<Raw> {
     let iced = &raw.iced;
     let padding = matches!(iced.mnemonic(), Mnemonic::Nop | Mnemonic::Int3);
@@ -198,6 +197,7 @@ fn condition(code: ConditionCode) -> Option<Condition> {
 
 impl Raw {
     /// Reads the references as they stand in the bytes.
+    #[inline(always)]
     fn linked(memory: &Memory, iced: iced_x86::Instruction) -> Self {
         let mut raw = Self { iced, memory: None, immediate: None };
         for operand in 0..iced.op_count() {

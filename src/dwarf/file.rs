@@ -133,6 +133,11 @@ impl DwarfFile {
         self.units.len()
     }
 
+    /// The bytes that a unit's entries take.
+    pub fn size(&self, position: usize) -> usize {
+        self.units[position].0.unit_length()
+    }
+
     pub fn corrupt(&self, cause: gimli::Error) -> Error {
         corrupt(&self.name, cause)
     }

@@ -1,8 +1,8 @@
 //! Line rows and inline stacks from DWARF.
 //!
-//! Loading reads only each unit's root entry. A unit's line table and its list of subprograms are
-//! read when a function in it is first asked for, and a subprogram's inlined calls every time, so
-//! the cost follows the code that is looked at and not the size of the program.
+//! Loading reads only each unit's root entry, and the largest unit. Another's line table and list
+//! of subprograms are read when a function in it is first asked for, and a subprogram's inlined
+//! calls every time, so the cost follows the code that is looked at and not the program's size.
 
 mod annotate;
 mod discriminator;
@@ -99,7 +99,16 @@ impl DebugInfo {
         }
         info.by_address = ranges.into_iter().collect();
         split::warn_of_missing(&elf.name, &info.units, observer);
+        info.read_ahead();
         Ok(Some(info))
+    }
+
+    /// Reads the tables of the largest unit now, so that threads do not wait for them later.
+    /// A fault in them is reported when they are used.
+    fn read_ahead(&self) {
+        if let Some(unit) = self.units.iter().max_by_key(|unit| unit.size(self)) {
+            let _ = unit.open(self);
+        }
     }
 
     /// Fills in `body.source` and every instruction's location. A failure leaves it with none.

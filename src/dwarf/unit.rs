@@ -71,6 +71,10 @@ impl Unit {
         Ok(Some((Self { position, split, tables: OnceLock::new() }, ranges)))
     }
 
+    pub fn size(&self, info: &DebugInfo) -> usize {
+        info.main.size(self.position)
+    }
+
     pub fn open<'a>(&'a self, info: &'a DebugInfo) -> Result<OpenUnit<'a>> {
         let skeleton = info.main.unit(self.position).map_err(|error| info.main.corrupt(error))?;
         let tables = self.tables.get_or_init(|| self.read(info, skeleton).map(Box::new));

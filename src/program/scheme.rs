@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BlockIndex, Body, BodyBlock, Flow, Role};
+use super::{Body, BodyBlock, Flow, Role};
 use crate::hash::{BlendedHash, mix};
 
 /// A definition of the block hash. A scheme's values never change.
@@ -32,22 +32,27 @@ impl Scheme {
     /// Hashes each block. The body's opcodes and operand hashes must be this scheme's.
     pub(crate) fn hash_blocks(self, body: &Body) -> Vec<BlendedHash> {
         let contents: Vec<_> = body.blocks.iter().map(|block| Content::of(body, block)).collect();
-        let neighbours = match self {
-            Self::Portable => portable_neighbours(body),
-            _ => {
-                body.blocks.iter().map(|b| [&b.successors[..], &b.predecessors].concat()).collect()
-            }
+        let mut around: Vec<_> = contents.iter().map(|content| content.opcodes).collect();
+        let mut meet = |block: usize, other: usize| {
+            around[block] = mix(around[block], contents[other].opcodes);
         };
+        if self == Self::Portable {
+            portable_edges(body).for_each(|(from, to)| meet(from, to));
+            portable_edges(body).for_each(|(from, to)| meet(to, from));
+        } else {
+            for (index, block) in body.blocks.iter().enumerate() {
+                let others = block.successors.iter().chain(&block.predecessors);
+                others.for_each(|&other| meet(index, other.into()));
+            }
+        }
         let mut earlier = 0u16;
-        let hash = |((block, content), neighbours): ((&BodyBlock, &Content), Vec<BlockIndex>)| {
+        let hash = |((block, content), around): ((&BodyBlock, &Content), u64)| {
             let size = if self == Self::Portable { content.count } else { block.size };
             let offset = if self == Self::Stable { size.into() } else { earlier.into() };
             earlier = earlier.wrapping_add(size as u16);
-            let around = neighbours.into_iter().map(|other| contents[usize::from(other)].opcodes);
-            let around = around.fold(content.opcodes, mix);
             BlendedHash::blend([offset, content.opcodes, content.instructions, around])
         };
-        body.blocks.iter().zip(&contents).zip(neighbours).map(hash).collect()
+        body.blocks.iter().zip(&contents).zip(around).map(hash).collect()
     }
 }
 
@@ -73,25 +78,14 @@ impl Content {
     }
 }
 
-/// Each block's successors, then its predecessors in layout order.
+/// Each edge as the positions of its blocks, in layout order.
 ///
 /// Edges that fall through from a call are left out: whether a callee returns is known in an
 /// executable but not in the object that it was linked from.
-fn portable_neighbours(body: &Body) -> Vec<Vec<BlockIndex>> {
-    let successors = |block: &'_ BodyBlock| {
+fn portable_edges(body: &Body) -> impl Iterator<Item = (usize, usize)> {
+    let blocks = body.blocks.iter().enumerate().filter(|(_, block)| {
         let last = body.instructions_of(block).iter().rfind(|i| i.role != Role::Filler);
-        if last.is_some_and(|i| i.flow == Flow::Call) {
-            Vec::new()
-        } else {
-            block.successors.clone()
-        }
-    };
-    let forward: Vec<_> = body.blocks.iter().map(successors).collect();
-    let mut neighbours = forward.clone();
-    for (from, targets) in forward.into_iter().enumerate() {
-        for to in targets {
-            neighbours[usize::from(to)].push(from.into());
-        }
-    }
-    neighbours
+        last.is_none_or(|last| last.flow != Flow::Call)
+    });
+    blocks.flat_map(|(from, block)| block.successors.iter().map(move |&to| (from, to.into())))
 }

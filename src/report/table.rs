@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::text::{plural, printable, symbol};
 use crate::code::table::{LLVM_START, PROPELLER_START, TEXT_START};
 use crate::hash::Field;
-use crate::program::{Block, BlockOrigin, Function, Program};
+use crate::program::{BlockOrigin, Function, Program};
 
 pub fn text(out: &mut dyn Write, program: &Program) -> io::Result<()> {
     let llvm = program
@@ -48,36 +48,79 @@ fn function_text(function: &Function) -> io::Result<Vec<u8>> {
         .map(|path| printable(path.rsplit('/').next().unwrap_or(path)))
         .collect();
     for block in &function.blocks {
-        let [offset, opcodes, instructions, neighbours] =
-            Field::ALL.map(|field| block.hash.field(field));
+        let mut row = Row { start: out.len(), out: &mut out };
+        row.number::<10>("", block.id.0.into(), 1, 7);
         match block.address {
-            Some(address) => write!(out, "{:7} {:#10x}", block.id, address.0)?,
-            None => write!(out, "{:7} {:10}", block.id, block.number.unwrap_or_default())?,
+            Some(address) => row.number::<16>("0x", address.0, 1, 11),
+            None => row.number::<10>("", block.number.unwrap_or_default().into(), 1, 11),
         }
-        write!(
-            out,
-            " {:5}  {}  {offset:<6} {opcodes:04x}   {instructions:04x}   {neighbours:04x}    ",
-            block.size, block.hash
-        )?;
-        match block.anchors.first() {
-            Some(at) => writeln!(
-                out,
-                "{:13} {}:{}:{}",
-                successors(function, block),
-                files[usize::from(at.file)],
-                at.line,
-                at.column
-            )?,
-            None => writeln!(out, "{}", successors(function, block))?,
+        row.number::<10>("", block.size.into(), 1, 6);
+        row.number::<16>("  0x", block.hash.0, 16, 0);
+        let [offset, opcodes, instructions, neighbours] =
+            Field::ALL.map(|field| block.hash.field(field).into());
+        row.number::<10>("  ", offset, 1, 0);
+        for (column, field) in [(53, opcodes), (60, instructions), (67, neighbours)] {
+            row.tab(column);
+            row.number::<16>("", field, 4, 0);
         }
+        row.tab(75);
+        for (position, &to) in block.successors.iter().enumerate() {
+            let separator = if position == 0 { "" } else { "," };
+            row.number::<10>(separator, function.blocks[to].id.0.into(), 1, 0);
+        }
+        if block.successors.is_empty() {
+            row.out.push(b'-');
+        }
+        if let Some(at) = block.anchors.first() {
+            row.tab(89);
+            row.out.extend_from_slice(files[usize::from(at.file)].as_bytes());
+            row.number::<10>(":", at.line.into(), 1, 0);
+            row.number::<10>(":", at.column.into(), 1, 0);
+        }
+        out.push(b'\n');
     }
     Ok(out)
 }
 
-fn successors(function: &Function, block: &Block) -> String {
-    let ids: Vec<_> =
-        block.successors.iter().map(|&to| function.blocks[to].id.to_string()).collect();
-    if ids.is_empty() { "-".to_owned() } else { ids.join(",") }
+/// One block's line. With `write!`, formatting would cost as much as decoding.
+struct Row<'a> {
+    out: &'a mut Vec<u8>,
+    start: usize,
+}
+
+impl Row<'_> {
+    /// Writes at least `digits` digits. With a `width`, it is right-aligned after a space.
+    #[inline]
+    fn number<const RADIX: u64>(
+        &mut self,
+        prefix: &str,
+        mut value: u64,
+        digits: usize,
+        width: usize,
+    ) {
+        let mut text = [b'0'; 20];
+        let mut length = 0;
+        while value != 0 {
+            length += 1;
+            text[20 - length] = b"0123456789abcdef"[(value % RADIX) as usize];
+            value /= RADIX;
+        }
+        length = length.max(digits);
+        if width > 0 {
+            self.spaces(width.saturating_sub(prefix.len() + length));
+        }
+        self.out.extend_from_slice(prefix.as_bytes());
+        self.out.extend_from_slice(&text[20 - length..]);
+    }
+
+    /// Moves on to a column.
+    fn tab(&mut self, column: usize) {
+        self.spaces((self.start + column).saturating_sub(self.out.len()));
+    }
+
+    fn spaces(&mut self, count: usize) {
+        self.out.resize(self.out.len() + count.max(1), b' ');
+    }
 }
 
 pub fn llvm(out: &mut dyn Write, program: &Program) -> io::Result<()> {

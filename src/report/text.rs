@@ -77,8 +77,11 @@ pub fn json(
         #[serde(flatten)]
         body: &'a T,
     }
-    serde_json::to_writer_pretty(&mut *out, &Document { format, version, body })?;
-    writeln!(out)
+    // Each token is a write, and these can be inlined.
+    let mut out = io::BufWriter::with_capacity(1 << 16, out);
+    serde_json::to_writer_pretty(&mut out, &Document { format, version, body })?;
+    writeln!(out)?;
+    out.flush()
 }
 
 #[cfg(test)]
