@@ -8,8 +8,9 @@ use crate::audit::{self, Baseline};
 use crate::binary::Elf;
 use crate::bisect::{Pattern, Subject};
 use crate::check;
-use crate::code::{self, Binary};
+use crate::code::{self, Binary, Input, Ir};
 use crate::files::Bytes;
+use crate::llvm::profile_data::instrumented;
 use crate::profile::file::ProfileFile;
 use crate::profile::{attribute, compare, merge};
 use crate::program::Program;
@@ -44,6 +45,24 @@ pub fn elf(data: &[u8]) {
     }
 }
 
+/// An archive's members, with the bitcode and the instrumentation records in them.
+pub fn archive(data: &[u8]) {
+    static PROFILE: LazyLock<instrumented::InstrumentedProfile> =
+        LazyLock::new(|| instrumented::read(b"main\n1\n1\n1\n").unwrap());
+    // A thin archive names other files, and IR is for LLVM to read.
+    if !data.starts_with(&object::archive::MAGIC) {
+        return;
+    }
+    with_file(data, |path| {
+        for input in code::open(path, &()).unwrap_or_default() {
+            if let Input::Elf(elf) = &input {
+                let _ = Ir::embedded_in(elf);
+                let _ = check::instrumented::check(&PROFILE, &[input], &());
+            }
+        }
+    });
+}
+
 /// Line tables and inline stacks, as the audit reads them.
 pub fn dwarf(data: &[u8]) {
     if !data.starts_with(&object::elf::ELFMAG) {
@@ -73,6 +92,11 @@ pub fn profile(data: &[u8]) {
         report::diff::text(&mut sink(), &comparison, 10).unwrap();
     }
     with_file(data, |path| drop(merge::merge(&vec![merge::Input::plain(path); 2], true, &())));
+}
+
+/// A list of profiles to merge.
+pub fn list(data: &[u8]) {
+    with_file(data, |path| drop(merge::Input::read_list(path)));
 }
 
 /// A recording of any kind, through to a profile.
@@ -106,7 +130,7 @@ pub fn pattern(data: &[u8]) {
 /// Text that follows a first line which names its format, and so keeps it from LLVM's readers.
 pub fn text_profile(first_line: &str, data: &[u8]) {
     let profile = [first_line.as_bytes(), b"\n", data].concat();
-    if crate::llvm::profile_data::instrumented::is_instrumented(&profile) {
+    if instrumented::is_instrumented(&profile) {
         return;
     }
     let Ok(subject) = Subject::read(&profile, &()) else { return };
