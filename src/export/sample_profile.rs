@@ -9,7 +9,7 @@ use super::trace::{Trace, Traced};
 use crate::dwarf::{Discriminators, line_offset, missing_debug_info};
 use crate::error::Result;
 use crate::observer::Observer;
-use crate::program::{Location, Name, ScopeIndex, Source};
+use crate::program::{Location, Name, ScopeIndex, Source, demangle};
 
 /// Static initialisers of different units share these names, so no profile can tell them apart.
 const AMBIGUOUS: [&str; 2] = ["__cxx_global_var_init", "__tls_init"];
@@ -60,11 +60,14 @@ pub fn write(trace: &Trace, observer: &dyn Observer) -> Result<String> {
     };
     let share = lacking.iter().copied().map(runs).sum::<f64>() / sampled().map(runs).sum::<f64>();
     // The C runtime's few instructions never have any.
-    if share >= 0.001 {
+    if share >= 0.001
+        && let Some(hottest) = lacking.iter().max_by(|a, b| runs(a).total_cmp(&runs(b)))
+    {
         observer.warn(&format!(
-            "{}: {:.1}% of what ran has no debug info and is left out; compile all of it with -g",
+            "{}: {:.1}% of what ran is left out for lack of debug info, above all {}; if that code is yours, compile it with -g",
             binary.name(),
-            share * 100.0
+            share * 100.0,
+            demangle(&hottest.body.name)
         ));
     }
 

@@ -45,7 +45,9 @@ impl<'a> Trace<'a> {
                 true => recorded(&body, &record.counts, &mut branches),
                 false => implied(&body, &record.counts, &entries, &mut branches),
             };
-            let coverage = Some(coverage.ok_or_else(|| other_symbols(binary))?)
+            let mut coverage = coverage.ok_or_else(|| other_symbols(binary))?;
+            add_returns(&body, &record.counts, &mut coverage);
+            let coverage = Some(coverage)
                 .filter(|coverage| coverage.runs.iter().any(|&runs| runs != 0));
             Ok((routine, Traced { body, coverage }, branches))
         };
@@ -130,8 +132,11 @@ fn recorded(body: &Body, counts: &Counts, branches: &mut Branches) -> Option<Cov
         Some((body.position(start)?, body.position(end)?, count))
             .filter(|(first, last, _)| first <= last)
     });
-    let mut coverage = Coverage::new(body.instructions.len(), ranges.collect::<Option<Vec<_>>>()?);
-    // No range passes a call, but control does when the call returns.
+    Some(Coverage::new(body.instructions.len(), ranges.collect::<Option<Vec<_>>>()?))
+}
+
+/// Control passes a call that ends a block only when it returns, which no range shows.
+fn add_returns(body: &Body, counts: &Counts, coverage: &mut Coverage) {
     for (index, block) in body.blocks.iter().enumerate() {
         if let Some(call) =
             block.positions().next_back().filter(|&last| body.instructions[last].flow == Flow::Call)
@@ -139,7 +144,6 @@ fn recorded(body: &Body, counts: &Counts, branches: &mut Branches) -> Option<Cov
             coverage.passes[call] = counts.edge(index.into(), (index + 1).into());
         }
     }
-    Some(coverage)
 }
 
 fn recorded_branches(counts: &Counts, branches: &mut Branches) {

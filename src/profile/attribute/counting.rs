@@ -253,7 +253,9 @@ impl<'a> Counting<'a> {
 
     /// Control comes from another function, or from a recursive call or return.
     fn arrive(&mut self, source: Option<At>, target: At, count: u64) {
-        let may_be_return = source.is_none_or(|source| source.instruction().flow == Flow::Return);
+        // A landing pad often follows a call that never returns, and any call may have led to it.
+        let may_be_return = source.is_none_or(|source| source.instruction().flow == Flow::Return)
+            && !target.starts_landing_pad();
         if let Some(pad) = target.empty_landing_pad() {
             let sum =
                 self.runs.entry(target.routine()).or_default().landings.entry(pad).or_default();

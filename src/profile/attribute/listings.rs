@@ -46,6 +46,11 @@ impl<'a> At<'a> {
         self.listing.owners[self.position]
     }
 
+    pub fn starts_landing_pad(self) -> bool {
+        let block = self.block().map(|block| &self.listing.body.blocks[block]);
+        block.is_some_and(|block| block.landing_pad && block.positions().start == self.position)
+    }
+
     /// The landing pad without instructions that has this one's address.
     pub fn empty_landing_pad(self) -> Option<BlockIndex> {
         let before = self.listing.body.blocks[..self.block()?.into()].iter().enumerate().rev();
