@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::text::{self, count, plural, printable, symbol};
+use super::text::{self, brief, count, plural, printable};
 use crate::bisect::{Bisection, Claim, DecisionIndex, Decisions, Outcome, Pattern, Progress};
 use crate::llvm::profile_data::instrumented::{ValueKind, ValueSite};
 
@@ -21,11 +21,11 @@ fn told(claim: &Claim) -> String {
             counted(*head, "time")
         ),
         Claim::Inlined { callee, total } => {
-            format!("inline {} here, where it has {}", symbol(callee), counted(*total, "sample"))
+            format!("inline {} here, where it has {}", brief(callee), counted(*total, "sample"))
         }
         Claim::Line { count } => format!("this line ran {}", counted(*count, "time")),
         Claim::Target { callee, count } => {
-            format!("this call went to {} {}", symbol(callee), counted(*count, "time"))
+            format!("this call went to {} {}", brief(callee), counted(*count, "time"))
         }
         Claim::Counters { counters, largest, .. } => format!(
             "the function has a profile of {}, the largest {}",
@@ -41,7 +41,7 @@ fn told(claim: &Claim) -> String {
         Claim::Branches { total, .. } => format!("the function took {}", counted(*total, "branch")),
         Claim::Branch { offset, target, target_offset, count } => format!(
             "the branch at offset {offset:#x} went to {}+{target_offset:#x} {}",
-            symbol(target),
+            brief(target),
             counted(*count, "time")
         ),
     }
@@ -54,7 +54,7 @@ fn values(site: &ValueSite) -> String {
         ValueKind::VTable => ("vtable load", "found"),
     };
     let value = |(value, count): &(String, u64)| {
-        format!("{} {}", symbol(value), plural(*count as usize, "time"))
+        format!("{} {}", brief(value), plural(*count as usize, "time"))
     };
     let mut listed: Vec<_> = site.values.iter().take(LISTED_VALUES).map(value).collect();
     if site.values.len() > LISTED_VALUES {
@@ -66,8 +66,8 @@ fn values(site: &ValueSite) -> String {
 /// Each frame of a decision's inline stack, outermost first.
 fn frames(decisions: &Decisions, index: DecisionIndex) -> Vec<String> {
     let frame = |(function, location)| match location {
-        Some(location) => format!("{}, {location}", symbol(function)),
-        None => symbol(function),
+        Some(location) => format!("{}, {location}", brief(function)),
+        None => brief(function),
     };
     decisions.stack(index).into_iter().map(frame).collect()
 }

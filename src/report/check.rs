@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::text::{self, columns, count, plural, printable, symbol};
+use super::text::{self, brief, columns, count, plural, printable};
 use crate::check::{Advice, Changes, Status, Verdict, Weighting};
 use crate::program::Name;
 
@@ -52,7 +52,7 @@ pub fn text(out: &mut dyn Write, verdict: &Verdict, top: usize) -> io::Result<()
         let unit = function.unit.as_ref().filter(|_| namesakes[&function.name] > 1);
         let unit = unit.map_or(String::new(), |unit| format!(" ({})", printable(unit)));
         let share = percent(function.weight as f64 / whole);
-        writeln!(out, "  {share:>6}  {:8}  {}{unit}", function.status, symbol(&function.name))?;
+        writeln!(out, "  {share:>6}  {:8}  {}{unit}", function.status, brief(&function.name))?;
         for line in describe(&function.changes) {
             writeln!(out, "{:20}{line}", "")?;
         }
@@ -102,7 +102,7 @@ fn describe(changes: &Changes) -> Vec<String> {
     for (label, callees) in
         [("more calls of", &changes.calls_added), ("fewer calls of", &changes.calls_removed)]
     {
-        let names: Vec<_> = callees.iter().take(CALLEES).map(|name| symbol(name)).collect();
+        let names: Vec<_> = callees.iter().take(CALLEES).map(|name| brief(name)).collect();
         match callees.len() {
             0 => {}
             1..=CALLEES => lines.push(format!("{label} {}", names.join(", "))),
@@ -117,7 +117,7 @@ fn describe(changes: &Changes) -> Vec<String> {
         lines.push(format!("{} changed{place}", plural(blocks, "block")));
     }
     lines.extend(
-        changes.renamed_to.iter().map(|name| format!("{} has the same code", symbol(name))),
+        changes.renamed_to.iter().map(|name| format!("{} has the same code", brief(name))),
     );
     lines.extend(changes.counters.map(|[old, new]| match old == new {
         true => "as many counters, but another hash".into(),

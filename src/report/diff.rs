@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::text::{self, columns, percent, plural, printable, symbol};
+use super::text::{self, brief, columns, percent, plural, printable};
 use crate::profile::compare::{BranchShift, Comparison, FunctionOverlap};
 use crate::program::{BlockIndex, FunctionKey};
 
@@ -82,8 +82,8 @@ fn decimal(value: f64) -> String {
 
 fn name(key: &FunctionKey) -> String {
     match &key.unit {
-        Some(unit) => format!("{} ({})", symbol(&key.name), printable(unit)),
-        None => symbol(&key.name),
+        Some(unit) => format!("{} ({})", brief(&key.name), printable(unit)),
+        None => brief(&key.name),
     }
 }
 

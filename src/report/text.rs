@@ -22,6 +22,39 @@ pub fn symbol(name: &str) -> String {
     printable(&demangle(name)).into_owned()
 }
 
+/// A symbol for a table or a sentence: without its template arguments and parameters if those make
+/// it long, and without its start if it is long even then.
+pub fn brief(mangled: &str) -> String {
+    const LONG: usize = 60;
+    const LONGEST: usize = 80;
+    let full = symbol(mangled);
+    if full.len() <= LONG {
+        return full;
+    }
+    let (mut name, mut depth) = (String::new(), 0usize);
+    for (at, c) in full.char_indices() {
+        // Rust's `<T as Trait>::f` and `<impl T>::f` and C++'s `operator<` open no list.
+        let ends_name = name.ends_with(|last: char| last.is_alphanumeric() || last == '_');
+        match c {
+            // The arrow of a Rust function type closes nothing.
+            '>' if depth > 0 && full[..at].ends_with(" -") => {}
+            '<' | '(' if depth > 0 => depth += 1,
+            '>' | ')' if depth > 0 => depth -= 1,
+            _ if depth > 0 => {}
+            '<' | '(' if ends_name && !name.ends_with("operator") => depth = 1,
+            '<' if name.ends_with("::") && !full[at..].starts_with("<impl ") => {
+                name.truncate(name.len() - "::".len());
+                depth = 1;
+            }
+            _ => name.push(c),
+        }
+    }
+    if let Some((last_cut, c)) = name.char_indices().nth_back(LONGEST) {
+        name.replace_range(..last_cut + c.len_utf8(), "...");
+    }
+    name
+}
+
 /// A count with thousands separators.
 pub fn count(value: u64) -> String {
     indicatif::HumanCount(value).to_string()
@@ -87,6 +120,15 @@ pub fn json(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_long_names_lose_their_arguments() {
+        assert_eq!(brief("_ZN3foo3barEi"), "foo::bar(int)");
+        assert_eq!(brief("_ZNSt6vectorIP5ShapeSaIS1_EE9push_backEOS1_"), "std::vector::push_back");
+        let rust = "map::<impl Entry for HashMap<K,V>>::with::<fn(usize) -> bool, ()>::{closure#0}";
+        assert_eq!(brief(rust), "map::<impl Entry for HashMap>::with::{closure#0}");
+        assert_eq!(brief(&("é".repeat(90) + "::end")), format!("...{}::end", "é".repeat(75)));
+    }
 
     #[test]
     fn control_characters_become_escapes() {

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
-use super::{View, brief};
+use super::View;
 use crate::audit::{Finding, Frame, Site};
 use crate::report::sources::Sources;
-use crate::report::text::{count, printable};
+use crate::report::text::{brief, count, printable};
 
 /// How many members of a group, or lines near a finding, are shown.
 const MAX_LISTED: usize = 4;

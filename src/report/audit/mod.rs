@@ -12,8 +12,6 @@ pub use sarif::sarif;
 
 /// The width that prose is wrapped to.
 const WIDTH: usize = 80;
-/// A demangled template can run to thousands of characters.
-const NAME_WIDTH: usize = 60;
 
 /// How much of an audit the text report shows, and how.
 pub struct View<'a> {
@@ -73,39 +71,4 @@ pub fn explain(out: &mut dyn Write, rule: Rule) -> io::Result<()> {
         writeln!(out)?;
     }
     Ok(())
-}
-
-/// A symbol for people, without its template arguments and parameters if those make it long.
-fn brief(symbol: &str) -> String {
-    let full = text::symbol(symbol);
-    if full.len() <= NAME_WIDTH {
-        return full;
-    }
-    let (mut name, mut depth) = (String::new(), 0usize);
-    for c in full.chars() {
-        // Rust's `<T as Trait>::f` and C++'s `operator<` open no list.
-        let ends_name = name.ends_with(|last: char| last.is_alphanumeric() || last == '_');
-        match c {
-            '<' | '(' if depth > 0 => depth += 1,
-            '>' | ')' if depth > 0 => depth -= 1,
-            _ if depth > 0 => {}
-            '<' | '(' if ends_name && !name.ends_with("operator") => depth = 1,
-            _ => name.push(c),
-        }
-    }
-    if let Some((end, _)) = name.char_indices().nth(NAME_WIDTH) {
-        name.replace_range(end.., "...");
-    }
-    name
-}
-
-#[cfg(test)]
-mod tests {
-    use super::brief;
-
-    #[test]
-    fn only_long_names_lose_their_arguments() {
-        assert_eq!(brief("_ZN3foo3barEi"), "foo::bar(int)");
-        assert_eq!(brief("_ZNSt6vectorIP5ShapeSaIS1_EE9push_backEOS1_"), "std::vector::push_back");
-    }
 }

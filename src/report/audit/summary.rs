@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use super::brief;
 use crate::audit::{Audit, Comparison, FunctionSummary, Rule, Summary, Tallies, Tally};
-use crate::report::text::{columns, count, percent, plural, printable};
+use crate::report::text::{brief, columns, count, percent, plural, printable};
 
 const WORST_FUNCTIONS: usize = 5;
 

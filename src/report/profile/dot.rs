@@ -41,7 +41,7 @@ fn cluster(
 ) -> io::Result<()> {
     let traffic = ranked.traffic();
     let mut drawn: Vec<_> = (0..traffic.len()).collect();
-    let mut title = vec![ranked.title(), format!("{} of the weight", percent(ranked.share))];
+    let mut title = vec![ranked.title(symbol), format!("{} of the weight", percent(ranked.share))];
     if !all && drawn.len() > MAX_BLOCKS {
         drawn.retain(|&block| traffic[block].count > 0);
         drawn.sort_by_key(|&block| Reverse(traffic[block].count));

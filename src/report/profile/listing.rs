@@ -17,7 +17,7 @@ pub fn listing(
     all: bool,
 ) -> io::Result<()> {
     let Ranked { function, record, .. } = ranked;
-    write!(out, "{}", ranked.title())?;
+    write!(out, "{}", ranked.title(symbol))?;
     if let Some((file, line)) = ranked.declaration() {
         write!(out, " at {}:{line}", printable(file))?;
     }

@@ -7,7 +7,7 @@ mod summary;
 
 use std::cmp::Reverse;
 
-use super::text::{plural, printable, symbol};
+use super::text::{plural, printable};
 use crate::profile::{CallCount, Counter, Profile, Record};
 use crate::program::{BlockIndex, Function, FunctionIndex, FunctionKey, Location, Name, distinct};
 pub use dot::dot;
@@ -84,10 +84,10 @@ pub fn provenance(profile: &Profile) -> String {
 
 impl<'a> Ranked<'a> {
     /// Its name for a terminal, with its unit if it has namesakes.
-    fn title(&self) -> String {
+    fn title(&self, spell: fn(&str) -> String) -> String {
         match &self.key.unit {
-            Some(unit) => format!("{} ({})", symbol(&self.key.name), printable(unit)),
-            None => symbol(&self.key.name),
+            Some(unit) => format!("{} ({})", spell(&self.key.name), printable(unit)),
+            None => spell(&self.key.name),
         }
     }
 

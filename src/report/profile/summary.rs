@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{Ranked, provenance};
 use crate::profile::Profile;
 use crate::report::sources::file_name;
-use crate::report::text::{columns, count, percent, plural, printable};
+use crate::report::text::{brief, columns, count, percent, plural, printable};
 
 /// What the profile is, then the first `top` of `functions`.
 pub fn summary(
@@ -45,7 +45,7 @@ pub fn summary(
             row.push(ranked.declaration().map_or("-".into(), |(file, line)| {
                 format!("{}:{line}", printable(file_name(file)))
             }));
-            row.push(ranked.title());
+            row.push(ranked.title(brief));
             row
         });
     columns(out, &headings, rows)?;
