@@ -308,3 +308,6 @@ fn conserve(
     }
     (flow, moved)
 }
+
+#[cfg(test)]
+mod tests;
