@@ -85,7 +85,7 @@ mod tests {
     use super::*;
     use crate::audit::{Audit, Options, Rule, audit};
     use crate::code::{self, LoadOptions};
-    use crate::profile::{Build, Confidence, Counter};
+    use crate::profile::{Confidence, Counter};
 
     /// Each has three blocks with a call, and the last two calls share a location.
     const SOURCE: &str = "int a(void), b(void), c(void);
@@ -118,7 +118,7 @@ mod tests {
             confidence: Confidence::FULL,
             counts: (0..3usize).map(|block| Counter::block(block.into())).zip(counts).collect(),
         });
-        Profile::propagated(Build::of_program(&program), &program, records)
+        Profile::estimated(&program, records)
     }
 
     #[derive(Default)]

@@ -219,13 +219,19 @@ pub enum Status {
 
 /// One level of an inline stack.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Frame {
+    /// The source function's linkage name.
     pub function: Name,
+    /// The source file's path.
     pub file: Name,
+    /// 0 where the compiler gave none.
     pub line: u32,
+    /// 0 if unknown.
     pub column: u32,
     /// As DWARF has it.
     pub discriminator: u32,
+    /// The line that the function is declared on.
     pub decl_line: u32,
     /// The line as a profile stores it.
     pub offset: u16,
@@ -233,11 +239,13 @@ pub struct Frame {
 
 /// An instruction and where it came from.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Site {
     /// In an object, the offset in its section; in IR, the position in its function.
     #[serde(serialize_with = "hex")]
     pub address: Address,
-    pub kind: Kind,
+    pub(crate) kind: Kind,
+    /// The function that a direct call calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub callee: Option<Name>,
     /// Innermost first, and empty if it has no location.
@@ -291,17 +299,22 @@ pub enum LossKind {
     Earlier,
 }
 
+/// A debug location that sample PGO cannot use.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Finding {
+    /// What is wrong.
     pub rule: Rule,
     /// The file, with the member in brackets if it is an archive.
     pub input: Name,
+    /// The symbol of the function that holds it.
     pub function: Name,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub section: Option<Name>,
+    pub(crate) section: Option<Name>,
     /// The first instruction concerned. For a group, its count is the sum of the members'.
     #[serde(flatten)]
     pub site: Site,
+    /// The finding in a sentence.
     pub message: String,
     /// The nearest real line on each path to an instruction that has none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -310,27 +323,27 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Site>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub collision: Option<Collision>,
+    pub(crate) collision: Option<Collision>,
     /// Whether the members' counts differ by more than sampling explains.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub counts_disagree: Option<bool>,
+    pub(crate) counts_disagree: Option<bool>,
     /// The same instruction in the second build.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub second: Option<Box<Site>>,
+    pub(crate) second: Option<Box<Site>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub loss: Option<Box<Loss>>,
+    pub(crate) loss: Option<Box<Loss>>,
     /// The unit that a `no-discriminators` finding is about.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unit: Option<Name>,
+    pub(crate) unit: Option<Name>,
     /// Whether the baseline lacks it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub new: Option<bool>,
+    pub(crate) new: Option<bool>,
     /// What it is, with no line, column, address or path in it. Findings can share one.
     #[serde(serialize_with = "digits")]
-    pub fingerprint: u64,
+    pub(crate) fingerprint: u64,
     /// Where it is in its function, to tell apart findings that share a fingerprint.
     #[serde(serialize_with = "digits")]
-    pub position: u64,
+    pub(crate) position: u64,
 }
 
 impl Finding {
@@ -371,7 +384,7 @@ impl Finding {
     }
 
     /// Whether it makes a check that denies `rules` fail.
-    pub fn fails(&self, rules: &[Rule]) -> bool {
+    pub(crate) fn fails(&self, rules: &[Rule]) -> bool {
         self.new != Some(false) && rules.contains(&self.rule)
     }
 }

@@ -7,15 +7,25 @@ use serde::Serialize;
 /// Something wrong with a debug location. The more costly come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Rule {
+    /// A call is on line 0.
     LineZeroCall,
+    /// The same code has another location in a second build.
     UnstableLocation,
+    /// A conditional or indirect branch is on line 0.
     LineZeroBranch,
+    /// A unit was built without `-fdebug-info-for-profiling`.
     NoDiscriminators,
+    /// No line row covers some code.
     MissingLocation,
+    /// Several calls have one location.
     SharedCallLocation,
+    /// Several branches have one location.
     SharedBranchLocation,
+    /// A line offset wraps around.
     LineBeforeFunction,
+    /// A block's count cannot be recovered.
     UnanchoredBlock,
 }
 
@@ -35,7 +45,7 @@ impl fmt::Display for Rule {
 }
 
 impl Rule {
-    pub fn explanation(self) -> Explanation {
+    pub(crate) fn explanation(self) -> Explanation {
         match self {
             Self::LineZeroCall => Explanation {
                 name: "line-zero-call",

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use object::read::elf::{ElfFile64, ElfSection64, SectionHeader, Sym};
+use object::read::elf::{ElfFile64, ElfSection64, SectionHeader};
 use object::{
     Architecture, CompressedData, CompressionFormat, FileKind, LittleEndian, Object, ObjectKind,
     ObjectSection, ObjectSymbol, RelocationFlags, RelocationKind, RelocationTarget, SectionIndex,

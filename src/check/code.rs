@@ -23,7 +23,8 @@ fn size(block: &Block) -> u64 {
     u64::from(block.instructions) + 1
 }
 
-/// Checks the functions that ran, weighted by how many of their instructions did.
+/// Tells which of the functions that ran are out of date in `new`, which must be hashed by the
+/// profile's scheme. That is [`Scheme::Portable`](crate::Scheme::Portable) for a recorded profile.
 pub fn check_profile(profile: &Profile, new: &Program, observer: &dyn Observer) -> Result<Verdict> {
     if profile.weight() == 0 {
         return Err(Error::mismatch("it has no block counts").advise("record for longer"));
@@ -145,7 +146,7 @@ mod tests {
     use super::*;
     use crate::check::Advice;
     use crate::hash::BlendedHash;
-    use crate::profile::{Build, Confidence, Counter, Record};
+    use crate::profile::{Confidence, Counter, Record};
     use crate::program::{BlockIndex, Exit, Scheme};
 
     /// One block, whose code is `code`, for each `NAME` or `NAME@UNIT`.
@@ -172,7 +173,7 @@ mod tests {
             let counts = [(Counter::block(BlockIndex(0)), count)].into_iter().collect();
             Record { ordinal, confidence: Confidence::FULL, counts }
         };
-        Profile::propagated(Build::of_program(program), program, (0..).zip(counts).map(record))
+        Profile::estimated(program, (0..).zip(counts).map(record))
     }
 
     fn statuses(verdict: &Verdict) -> String {

@@ -17,19 +17,25 @@ const KEEP: f64 = 0.98;
 /// Propagation is worth trying while this share of the weight is in blocks that still exist.
 const PROPAGATE: f64 = 0.7;
 
+/// What has become of a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Status {
+    /// The same instructions in the same shape.
     Same,
     /// Other instructions in the same shape, so its counts still apply.
     Edited,
+    /// Other control flow.
     Reshaped,
+    /// The new code lacks it.
     Missing,
 }
 
 impl Status {
-    pub const ALL: [Self; 4] = [Self::Same, Self::Edited, Self::Reshaped, Self::Missing];
+    pub(crate) const ALL: [Self; 4] = [Self::Same, Self::Edited, Self::Reshaped, Self::Missing];
 
+    /// Whether its counts no longer apply.
     pub fn is_stale(self) -> bool {
         matches!(self, Self::Reshaped | Self::Missing)
     }
@@ -61,29 +67,37 @@ pub enum Weighting {
     Counters,
 }
 
+/// One old function, as the new code has it.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct FunctionCheck {
+    /// Its symbol.
     pub name: Name,
+    /// Its source file, where the name alone is not enough.
     pub unit: Option<Name>,
+    /// What has become of it.
     pub status: Status,
     /// The shape hashes, or clang's function hashes, that were compared.
-    pub old_hash: u64,
-    pub new_hash: Option<u64>,
+    pub(crate) old_hash: u64,
+    pub(crate) new_hash: Option<u64>,
+    /// About how many of its instructions ran.
     pub weight: u64,
     /// The part of its weight that propagation can expect to place.
-    pub surviving: u64,
-    pub changes: Changes,
+    pub(crate) surviving: u64,
+    pub(crate) changes: Changes,
 }
 
+/// How much of a profile still fits the new code.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Verdict {
-    pub weighting: Weighting,
+    pub(crate) weighting: Weighting,
     /// Of the shape hash, or of clang's function hash if the profile tells.
-    pub hash_version: Option<u32>,
+    pub(crate) hash_version: Option<u32>,
     /// The heaviest first.
     pub functions: Vec<FunctionCheck>,
     /// How many of the new code's functions OLD does not know.
-    pub added: usize,
+    pub(crate) added: usize,
 }
 
 impl Verdict {
@@ -102,31 +116,31 @@ impl Verdict {
     }
 
     /// The weight of all functions. Nothing that makes a verdict lets it be 0.
-    pub fn weight(&self) -> f64 {
+    pub(crate) fn weight(&self) -> f64 {
         self.total(|function| function.weight) as f64
     }
 
     /// The share of the weight in functions with these statuses.
-    pub fn share(&self, has: impl Fn(Status) -> bool) -> f64 {
+    pub(crate) fn share(&self, has: impl Fn(Status) -> bool) -> f64 {
         self.total(|function| if has(function.status) { function.weight } else { 0 }) as f64
             / self.weight()
     }
 
-    pub fn count(&self, status: Status) -> usize {
+    pub(crate) fn count(&self, status: Status) -> usize {
         self.functions.iter().filter(|function| function.status == status).count()
     }
 
-    /// The share whose counts still apply.
+    /// The share of the weight whose counts still apply, from 0 to 1.
     pub fn valid(&self) -> f64 {
         self.share(|status| !status.is_stale())
     }
 
     /// The valid share, and that in blocks of stale functions that still exist.
-    pub fn surviving(&self) -> f64 {
+    pub(crate) fn surviving(&self) -> f64 {
         self.total(|function| function.surviving) as f64 / self.weight()
     }
 
-    pub fn advice(&self) -> Advice {
+    pub(crate) fn advice(&self) -> Advice {
         if self.valid() >= KEEP {
             Advice::Keep
         } else if self.weighting != Weighting::Counters && self.surviving() >= PROPAGATE {

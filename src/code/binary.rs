@@ -21,9 +21,14 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// `debug_file` is its separate debug file, if that cannot be found by debuglink or build ID.
-    pub fn open(path: &Path, debug_file: Option<&Path>, observer: &dyn Observer) -> Result<Self> {
-        Self::new(Elf::open(path)?, debug_file, observer)
+    /// Opens an executable or a shared library. `debug_file` is its separate debug file, if that
+    /// cannot be found by debuglink or build ID.
+    pub fn open(
+        path: impl AsRef<Path>,
+        debug_file: Option<&Path>,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        Self::new(Elf::open(path.as_ref())?, debug_file, observer)
     }
 
     pub(crate) fn new(

@@ -47,11 +47,6 @@ impl Input {
 }
 
 /// The file, or each member if it is an archive.
-pub fn open(path: &Path, observer: &dyn Observer) -> Result<Vec<Input>> {
-    parse(Bytes::open(path)?, path, observer)
-}
-
-/// As [`open`], for a file that has been read.
 pub fn parse(bytes: Bytes, path: &Path, observer: &dyn Observer) -> Result<Vec<Input>> {
     let name = path.display().to_string();
     let is_archive = bytes.starts_with(&object::archive::MAGIC)

@@ -6,5 +6,5 @@ mod load;
 pub mod table;
 
 pub use binary::{Binary, image};
-pub use input::{Input, Ir, open};
+pub use input::{Input, Ir};
 pub use load::{LoadOptions, default_scheme, load, load_inputs, open_all, parse_all};

@@ -47,8 +47,8 @@ impl<'a> Trace<'a> {
             };
             let mut coverage = coverage.ok_or_else(|| other_symbols(binary))?;
             add_returns(&body, &record.counts, &mut coverage);
-            let coverage = Some(coverage)
-                .filter(|coverage| coverage.runs.iter().any(|&runs| runs != 0));
+            let coverage =
+                Some(coverage).filter(|coverage| coverage.runs.iter().any(|&runs| runs != 0));
             Ok((routine, Traced { body, coverage }, branches))
         };
         let traced: Vec<Result<_>> =

@@ -13,7 +13,7 @@ pub mod worker;
 
 use std::process::ExitCode;
 
-pub use codegen::{Generate, Generated};
+pub use codegen::Generate;
 pub use module::{CodegenOptions, RelocationModel};
 pub use worker::isolate_llvm;
 

@@ -109,20 +109,27 @@ impl Counter {
 
 /// How often one call site reached one function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct CallCount<'a> {
+    /// The block that holds the call.
     pub block: BlockIndex,
     /// The call's [`offset`](crate::program::Call::offset).
     pub offset: u32,
     /// `None` if an indirect call left the binary.
     pub callee: Option<&'a Name>,
+    /// How often.
     pub count: u64,
 }
 
-/// Counters in order, each once and none zero. Collect them from `(Counter, u64)` pairs in any
-/// order; repeats add up and saturate.
+/// One function's counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts(pub(super) Vec<(Counter, u64)>);
+pub struct Counts(
+    /// In order, each counter once and none zero.
+    pub(super) Vec<(Counter, u64)>,
+);
 
+/// The pairs may come in any order; repeats add up and saturate.
+#[doc(hidden)]
 impl FromIterator<(Counter, u64)> for Counts {
     fn from_iter<I: IntoIterator<Item = (Counter, u64)>>(pairs: I) -> Self {
         let mut pairs: Vec<_> = pairs.into_iter().filter(|&(_, count)| count != 0).collect();
@@ -140,15 +147,15 @@ impl FromIterator<(Counter, u64)> for Counts {
 }
 
 impl Counts {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Counter, u64)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&Counter, u64)> {
         self.0.iter().map(|(counter, count)| (counter, *count))
     }
 
-    pub fn get(&self, counter: &Counter) -> u64 {
+    pub(crate) fn get(&self, counter: &Counter) -> u64 {
         self.0.binary_search_by(|(other, _)| other.cmp(counter)).map_or(0, |at| self.0[at].1)
     }
 
@@ -157,10 +164,12 @@ impl Counts {
         self.get(&Counter::entry())
     }
 
+    /// How often a block ran.
     pub fn block(&self, block: BlockIndex) -> u64 {
         self.get(&Counter::block(block))
     }
 
+    /// How often control passed from one block to another, by a branch or by falling through.
     pub fn edge(&self, from: BlockIndex, to: BlockIndex) -> u64 {
         self.get(&Counter::edge(from, to))
     }
@@ -192,7 +201,11 @@ impl Counts {
     }
 
     /// Those of one call site.
-    pub fn calls_of(&self, block: BlockIndex, offset: u32) -> impl Iterator<Item = CallCount<'_>> {
+    pub(crate) fn calls_of(
+        &self,
+        block: BlockIndex,
+        offset: u32,
+    ) -> impl Iterator<Item = CallCount<'_>> {
         let position = Position::Block(block, offset);
         let later = &self.0[self.0.partition_point(|(counter, _)| counter.position < position)..];
         calls(&later[..later.partition_point(|(counter, _)| counter.position == position)])

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Build, Confidence, Counts, Description, Origins, Profile, Record};
 use crate::error::{Error, Result};
-use crate::files::Bytes;
+use crate::files::{Bytes, write_whole};
 use crate::program::{FunctionKey, Name};
 
 const MAGIC: &[u8; 16] = b"\x89blockmark prof\n";
@@ -182,11 +182,17 @@ impl ProfileFile {
 }
 
 impl Profile {
-    pub fn open(path: &Path) -> Result<Self> {
-        ProfileFile::open(path)?.load()
+    /// Reads a profile file of this version or an earlier one.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        ProfileFile::open(path.as_ref())?.load()
     }
 
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+    /// Writes a profile file. If that fails, an earlier file at `path` stays whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_whole(path.as_ref(), |out| self.write(out))
+    }
+
+    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         fn append(parts: &mut Vec<u8>, value: &impl Serialize) -> io::Result<Part> {
             let offset = parts.len();
             *parts = postcard::to_extend(value, std::mem::take(parts)).map_err(io::Error::other)?;
@@ -255,7 +261,7 @@ mod tests {
         ];
         let counts = counts.into_iter().collect();
         let record = Record { ordinal: 1, confidence: Confidence::new(0.5), counts };
-        Profile::propagated(Build::of_program(&program), &program, [record])
+        Profile::estimated(&program, [record])
     }
 
     fn encoded() -> Vec<u8> {

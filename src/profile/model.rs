@@ -8,20 +8,20 @@ use crate::program::{Function, FunctionKey, Program, shape};
 /// The counts of one build, with a description of the code that they count.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
-    pub build: Build,
+    pub(crate) build: Build,
     /// Every function of the build, in order. Those without a record were cold.
-    pub roster: Vec<FunctionKey>,
-    pub origins: Origins,
+    pub(crate) roster: Vec<FunctionKey>,
+    pub(crate) origins: Origins,
     /// How many samples were used. An exact recording has none.
-    pub samples: u64,
+    pub(crate) samples: u64,
     /// The functions that ran, in the roster's order, with all of their blocks.
-    pub program: Program,
+    pub(crate) program: Program,
     /// The shape of each of the program's functions.
-    pub shapes: Vec<Option<Shape>>,
+    pub(crate) shapes: Vec<Option<Shape>>,
     /// The counts of each of the program's functions.
-    pub records: Vec<Record>,
+    pub(crate) records: Vec<Record>,
     /// Recorded ranges and branches in code that belongs to no function, such as the PLT.
-    pub stray: Counts,
+    pub(crate) stray: Counts,
 }
 
 /// What is known of one function that does not depend on the recording.
@@ -47,10 +47,13 @@ pub struct Shape {
 
 /// What a recording says of one function.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Record {
     /// The function's position in [`Profile::roster`].
-    pub ordinal: u32,
+    pub(crate) ordinal: u32,
+    /// Less than full only in a propagated profile.
     pub confidence: Confidence,
+    /// How often its blocks, edges and calls ran.
     pub counts: Counts,
 }
 
@@ -63,10 +66,11 @@ impl Confidence {
     pub const FULL: Self = Self(1000);
 
     /// From a share between 0 and 1.
-    pub fn new(share: f64) -> Self {
+    pub(crate) fn new(share: f64) -> Self {
         Self((share.clamp(0.0, 1.0) * 1000.0).round() as u16)
     }
 
+    /// From 0 to 1.
     pub fn share(self) -> f64 {
         f64::from(self.min(Self::FULL).0) / 1000.0
     }
@@ -103,7 +107,7 @@ impl Origins {
 
 impl Profile {
     /// A profile of the functions that have counts, which may come in any order.
-    pub fn new(
+    pub(crate) fn new(
         build: Build,
         roster: Vec<FunctionKey>,
         origins: Origins,
@@ -127,19 +131,19 @@ impl Profile {
         Self { build, roster, origins, samples: 0, program, shapes, records, stray }
     }
 
-    /// A profile that was carried to `program`, which holds all of the build's functions. Each
-    /// estimate has a function's position there, and its entry, block, edge and call counts.
-    pub fn propagated(
-        build: Build,
-        program: &Program,
-        estimates: impl IntoIterator<Item = Record>,
-    ) -> Self {
-        let functions =
-            estimates.into_iter().filter(|record| !record.counts.is_empty()).map(|record| {
-                (Description::of(program.functions[record.ordinal as usize].clone()), record)
-            });
+    /// A profile of `program`, which holds all of the build's functions, with made-up counts.
+    #[cfg(test)]
+    pub(crate) fn estimated(program: &Program, records: impl IntoIterator<Item = Record>) -> Self {
+        let describe = |record: Record| {
+            (Description::of(program.functions[record.ordinal as usize].clone()), record)
+        };
         let origins = Origins { propagated: true, ..Origins::default() };
-        Self::new(build, program.keys(), origins, functions)
+        Self::new(
+            Build::of_program(program),
+            program.keys(),
+            origins,
+            records.into_iter().map(describe),
+        )
     }
 
     /// Each function that ran, with its counts.
@@ -148,17 +152,17 @@ impl Profile {
     }
 
     /// A function's key among all of the build's. [`Program::keys`] sees only those that ran.
-    pub fn key(&self, record: &Record) -> &FunctionKey {
+    pub(crate) fn key(&self, record: &Record) -> &FunctionKey {
         &self.roster[record.ordinal as usize]
     }
 
     /// The functions that the build has but that did not run.
-    pub fn cold(&self) -> impl Iterator<Item = &FunctionKey> {
+    pub(crate) fn cold(&self) -> impl Iterator<Item = &FunctionKey> {
         let ran = |ordinal| self.records.binary_search_by_key(&ordinal, |r| r.ordinal).is_ok();
         (0..).zip(&self.roster).filter(move |&(ordinal, _)| !ran(ordinal)).map(|(_, key)| key)
     }
 
-    /// The execution weight of all functions.
+    /// The execution weight of all functions: about how many instructions were seen to run.
     pub fn weight(&self) -> u64 {
         let weights = self.functions().map(|(function, record)| record.counts.weight(function));
         weights.fold(0, u64::saturating_add)

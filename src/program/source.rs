@@ -20,6 +20,7 @@ index!(
 
 /// A source position inside one scope of one function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Location {
     /// The function, or inlined copy of one, that holds the line.
     pub scope: ScopeIndex,
@@ -35,6 +36,7 @@ pub struct Location {
 
 /// A source function, compiled on its own or inlined at one call site.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Scope {
     /// Its linkage name, or else its plain name.
     pub function: Name,
@@ -46,6 +48,7 @@ pub struct Scope {
 
 /// The files and scopes that one function's locations refer to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Source {
     /// Paths, joined to their compilation directory.
     pub files: Vec<Name>,

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::infer::{Claim, Evidence, infer};
-use crate::profile::{Counter, Counts, Kind, Position, Profile, Record, Target};
+use crate::profile::{Counts, Profile, Record};
 use crate::program::Function;
 
 /// The same profile, with its block counts made a consistent flow that has edges and calls.

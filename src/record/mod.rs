@@ -2,6 +2,7 @@
 
 pub mod exact;
 
+#[allow(dead_code, reason = "parts are for the plugin")]
 mod arena;
 mod child;
 mod diagnose;
@@ -22,7 +23,6 @@ use std::process::ExitStatus;
 
 use crate::error::{Error, Result};
 pub use arena::MAX_DEPTH;
-pub use exact::ExactRecording;
 pub use guest::Guest;
 pub use perf::Perf;
 pub use qemu::Qemu;

@@ -116,9 +116,8 @@ fn describe(changes: &Changes) -> Vec<String> {
         });
         lines.push(format!("{} changed{place}", plural(blocks, "block")));
     }
-    lines.extend(
-        changes.renamed_to.iter().map(|name| format!("{} has the same code", brief(name))),
-    );
+    lines
+        .extend(changes.renamed_to.iter().map(|name| format!("{} has the same code", brief(name))));
     lines.extend(changes.counters.map(|[old, new]| match old == new {
         true => "as many counters, but another hash".into(),
         false => format!("counters {old} -> {new}"),

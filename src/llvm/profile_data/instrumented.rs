@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ffi::{self, Output, Reader, Tag};
 use super::{Action, tidy};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct InstrumentedProfile {

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::profile::{Build, Confidence, Counter, Record};
+use crate::profile::{Confidence, Counter, Record};
 use crate::program::{Block, BlockIndex, Function, Program, Scheme};
 
 pub fn edge(from: u32, to: u32) -> Counter {
@@ -32,7 +32,7 @@ pub fn profile(counts: impl IntoIterator<Item = (u32, Counter, u64)>) -> Profile
         let counts = own.map(|(_, counter, count)| (counter.clone(), *count)).collect();
         Record { ordinal, confidence: Confidence::FULL, counts }
     };
-    Profile::propagated(Build::of_program(&program), &program, (0..3).map(record))
+    Profile::estimated(&program, (0..3).map(record))
 }
 
 #[derive(Default)]

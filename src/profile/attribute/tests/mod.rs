@@ -286,7 +286,7 @@ fn a_function_that_ran_keeps_its_cold_blocks() {
 
 #[test]
 fn a_profile_of_version_1_still_opens() {
-    let profile = Profile::open(&checkout("tests/data/version-1.profile")).unwrap();
+    let profile = Profile::open(checkout("tests/data/version-1.profile")).unwrap();
     assert_eq!(counts(&profile), COUNTS);
     assert_eq!(profile.cold().map(|key| &*key.name).collect::<Vec<_>>(), ["cold"]);
     let (then, now) =
