@@ -9,7 +9,8 @@ use support::{Run, blockmark, corpus, lua_workload, scratch};
 /// A Lua binary and its exact profile.
 fn recorded(version: &str, folder: &Path) -> [PathBuf; 2] {
     let binary = corpus(version, "O2").join("program");
-    let [exact, profile] = ["exact", "profile"].map(|kind| folder.join(format!("{version}.{kind}")));
+    let [exact, profile] =
+        ["exact", "profile"].map(|kind| folder.join(format!("{version}.{kind}")));
     let mut record = blockmark();
     record.args(["record", "--exact", "-o"]).arg(&exact).arg("--").arg(&binary);
     record.args(lua_workload(3)).succeeds();
