@@ -114,18 +114,10 @@ def layout(old: Build, new: Build, scratch: Path, targets: Targets) -> None:
         run(BLOCKMARK, "export", carried, "--binary", new.binary, "--to", form, "-o", output)
     run(LLVM / "llvm-profdata", "show", "--sample", scratch / "llvm")
     bolted = scratch / "bolted"
-    run(
-        LLVM / "llvm-bolt",
-        new.binary,
-        "-data",
-        scratch / "bolt",
-        "-reorder-blocks=ext-tsp",
-        "-o",
-        bolted,
-    )
-    print(
-        f"  laid out by BOLT from the same: {taken_branches([bolted, *new.arguments], scratch)[0]:,}"
-    )
+    bolt: Command = [LLVM / "llvm-bolt", "-reorder-blocks=ext-tsp", "-data", scratch / "bolt"]
+    run(*bolt, new.binary, "-o", bolted)
+    taken, _ = taken_branches([bolted, *new.arguments], scratch)
+    print(f"  laid out by BOLT from the same: {taken:,}")
 
 
 def speed(old: Build, new: Build, scratch: Path, targets: Targets) -> None:

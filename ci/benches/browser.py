@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+Json = Any
+
 # A page that hangs fails its test after this many seconds.
 PATIENCE = 300
 FLAGS = [
@@ -40,7 +42,7 @@ class Page:
             self.call(f"{domain}.enable")
         self.resize(1440, 900)
 
-    def call(self, method: str, **params: object) -> Any:
+    def call(self, method: str, **params: object) -> Json:
         command = {"id": 1, "method": method, "params": params, **self._session}
         self._commands.write(json.dumps(command).encode() + b"\0")
         self._commands.flush()
@@ -50,7 +52,7 @@ class Page:
             raise RuntimeError(f"{method}: {message['error']}")
         return message["result"]
 
-    def _receive(self) -> Any:
+    def _receive(self) -> Json:
         message = next(self._messages)
         event, params = message.get("method"), message.get("params")
         self._is_loaded |= event == "Page.loadEventFired"
@@ -76,7 +78,7 @@ class Page:
     def wait_for_paint(self) -> None:
         self.evaluate("new Promise((go) => requestAnimationFrame(() => setTimeout(go)))")
 
-    def evaluate(self, script: str) -> Any:
+    def evaluate(self, script: str) -> Json:
         done = self.call(
             "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
         )
@@ -127,7 +129,7 @@ class Page:
         path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
 
-def _messages(replies: IO[bytes]) -> Iterator[Any]:
+def _messages(replies: IO[bytes]) -> Iterator[Json]:
     rest = b""
     while chunk := replies.read(1 << 20):
         *whole, rest = (rest + chunk).split(b"\0")

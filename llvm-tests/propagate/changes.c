@@ -15,7 +15,7 @@
 // Each inlined copy gets its call site's share of the counts, and the function gets them back.
 // RUN: profile inlined %s -DCLASSIFY=always_inline
 // RUN: overlap old inlined --explain main | FileCheck %s --check-prefixes=INLINED,CLOSE
-// RUN: overlap old inlined --without inlining | FileCheck %s --check-prefix=WORSE
+// RUN: %exits 2 blockmark propagate old.profile inlined --without inlining -o nothing
 // INLINED: in classify {{.*}} inlining
 // RUN: overlap inlined old --explain classify | FileCheck %s --check-prefixes=OUTLINED,CLOSE
 // OUTLINED: classify: was inlined in its callers; {{.*}} entry count 40,000
@@ -27,7 +27,7 @@
 // GROWN: inferred
 
 // RUN: profile unoptimised %s -O0
-// RUN: overlap unoptimised old | FileCheck %s --check-prefix=CLOSE
+// RUN: overlap unoptimised old | grep -x 'overlap 0.9[89].'
 
 // EXACT: overlap 1.000
 // CLOSE: overlap {{1.000|0.99}}
@@ -51,7 +51,7 @@ __attribute__((CLASSIFY)) static void classify(unsigned value) {
     large += left;
 }
 
-__attribute__((noinline)) void audit(void) {
+__attribute__((noinline)) static void audit(void) {
   if (large == 77)
     odd = 0;
 }

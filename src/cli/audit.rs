@@ -168,7 +168,7 @@ pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
         write_whole(path, |out| report::baseline(out, &baseline))?;
         baseline.apply(&mut audit);
         let written = plural(audit.findings.len(), "finding");
-        console.note(&format!("wrote {written} to {}", path.display()));
+        console.note(&format!("Wrote {written} to {}.", path.display()));
     }
     let failures = audit.findings.iter().filter(|finding| finding.fails(&denied)).count();
     audit.findings.retain(|finding| args.rules.is_empty() || args.rules.contains(&finding.rule));
@@ -182,7 +182,7 @@ pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     })?;
     if failures > 0 {
         let noun = if args.baseline.is_some() { "new finding" } else { "denied finding" };
-        console.note(&format!("the audit failed with {}", plural(failures, noun)));
+        console.note(&format!("The audit failed with {}.", plural(failures, noun)));
     }
     // The process is about to end, which frees all of the findings at once.
     std::mem::forget(audit);

@@ -94,7 +94,7 @@ pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     };
     let ending = status.signal().map(|_| format!(", until the command ended by {status}"));
     let ending = ending.unwrap_or_default();
-    console.note(&format!("recorded {amount} in {}{ending}", job.output.display()));
+    console.note(&format!("Recorded {amount} in {}{ending}.", job.output.display()));
     let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
     Ok(ExitCode::from(code as u8))
 }

@@ -89,7 +89,7 @@ pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
     let (kept, all) = (page.functions.len(), page.functions_run);
     let hint = if kept < all && kept == contents.top { "; --top sets how many" } else { "" };
     console.note(&format!(
-        "wrote {} with {} of the {} that ran{hint}",
+        "Wrote {} with {} of the {} that ran{hint}.",
         args.output.display(),
         count(kept as u64),
         plural(all, "function")

@@ -2,24 +2,24 @@
 
 from pathlib import Path
 
-from browser import browse
+from browser import Page, browse
 
 
-def names(page):
+def names(page: Page) -> list[str]:
     return page.texts("#list-rows .name")
 
 
-def shown(page, selector):
+def shown(page: Page, selector: str) -> str:
     (text,) = page.texts(selector)
     return text
 
 
-def brightness(page):
+def brightness(page: Page) -> float:
     colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
     return sum(map(int, colour[4:-1].split(","))) / 3
 
 
-def the_list_sorts_and_searches(page):
+def the_list_sorts_and_searches(page: Page) -> None:
     page.open(Path("one.html"))
     assert names(page)[:2] == ["classify", "main"]
     page.click("#list-headings .name button")
@@ -32,7 +32,7 @@ def the_list_sorts_and_searches(page):
     assert shown(page, "#function-name") == "main"
 
 
-def a_function_has_its_graph_source_code_and_findings(page):
+def a_function_has_its_graph_source_code_and_findings(page: Page) -> None:
     page.open(Path("one.html"))
     assert shown(page, "#function-name") == "classify"
     assert "40,000" in shown(page, "#function-facts")
@@ -52,7 +52,7 @@ def a_function_has_its_graph_source_code_and_findings(page):
     assert page.texts("#listing .block.chosen .finding")
 
 
-def the_keyboard_follows_edges_and_calls(page):
+def the_keyboard_follows_edges_and_calls(page: Page) -> None:
     page.open(Path("one.html"), "#function=main&block=0")
     page.press("g", "ArrowDown", "ArrowDown")
     assert "count 30,000" in shown(page, "#announcement")
@@ -64,7 +64,7 @@ def the_keyboard_follows_edges_and_calls(page):
     assert "Search" in shown(page, "dialog[open] #keys")
 
 
-def the_theme_follows_the_system_until_it_is_switched(page):
+def the_theme_follows_the_system_until_it_is_switched(page: Page) -> None:
     page.open(Path("one.html"))
     page.prefer("light")
     assert brightness(page) > 200
@@ -74,16 +74,16 @@ def the_theme_follows_the_system_until_it_is_switched(page):
     assert brightness(page) > 200
 
 
-def a_profile_alone_is_enough(page):
+def a_profile_alone_is_enough(page: Page) -> None:
     page.open(Path("bare.html"))
     assert shown(page, "#listing h3") == "Blocks"
     assert len(page.texts(".node")) > 3
 
 
-def two_builds_stand_side_by_side(page):
+def two_builds_stand_side_by_side(page: Page) -> None:
     page.open(Path("grown.html"), "#function=main")
     left, right = page.evaluate(
-        "[...document.querySelectorAll('.graph')].map((pane) => pane.getBoundingClientRect().toJSON())"
+        "[...document.querySelectorAll('.graph')].map((at) => at.getBoundingClientRect().toJSON())"
     )
     assert left["top"] == right["top"] and 200 < left["width"] and left["right"] <= right["left"]
     assert len(page.texts(".node.chosen.exact")) == 2
@@ -93,7 +93,7 @@ def two_builds_stand_side_by_side(page):
     assert page.texts(".graph:first-child .node.lost")
 
 
-def a_huge_function_shows_its_hot_part_first(page):
+def a_huge_function_shows_its_hot_part_first(page: Page) -> None:
     page.open(Path("huge.html"))
     first = len(page.texts(".node"))
     assert first <= 40

@@ -73,8 +73,9 @@ proptest! {
         while choices.peek().is_some() {
             let mut at = 0;
             while let arms @ 1.. = taken[at].len() {
-                // The last arm is the fall-through, which ends the run.
-                let arm = choices.next().map_or(arms - 1, |choice| choice % arms);
+                // Once the choices run out, falling through ends the run.
+                let next = function.blocks[at].successors.iter().position(|&to| usize::from(to) == at + 1);
+                let arm = choices.next().map_or(next.unwrap(), |choice| choice % arms);
                 taken[at][arm] += 1.0;
                 at = function.blocks[at].successors[arm].into();
             }
