@@ -55,9 +55,10 @@ def accuracy(scratch: Path, targets: Targets) -> None:
         print(f"  without {', '.join(without)}")
         confidence = {(one["name"], one["unit"]): one["confidence"] for one in said["functions"]}
         for one in compared["functions"]:
-            if one["edge_overlap"] is not None:
-                share = one["edge_shares"][1]
-                functions.append((confidence[one["name"], one["unit"]], share, one["edge_overlap"]))
+            # A function that got no counts has no confidence either.
+            sure = confidence.get((one["name"], one["unit"]))
+            if sure is not None and one["edge_overlap"] is not None:
+                functions.append((sure, one["edge_shares"][1], one["edge_overlap"]))
 
     print("Each function's own edge overlap by its confidence, over all pairs")
     means = []
