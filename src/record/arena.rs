@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 pub const ARENA_BYTES: usize = 1 << 32;
 /// The length of a [`Lane`]'s queue.
 pub const QUEUE_WORDS: usize = 1 << 16;
+/// The length of its log.
+pub const LOG_WORDS: usize = 256;
 /// The deepest branch stack.
 pub const MAX_DEPTH: u32 = 128;
 
@@ -53,7 +55,8 @@ pub struct Node<T> {
     next: Id,
 }
 
-#[repr(C)]
+/// All that follows has its alignment, so a block takes one cache line.
+#[repr(C, align(64))]
 pub struct Header {
     /// Taken branches for each sample, or 0 for no samples.
     pub period: AtomicU64,
@@ -99,7 +102,7 @@ pub struct Block {
     /// `last`, unless that may branch to itself. QEMU goes back there for a `rep` prefix, a
     /// restarted system call, and an instruction that crosses into the next page.
     pub again: u64,
-    /// Where a direct branch goes.
+    /// Where its branch goes: an address, [`Block::ANYWHERE`], or 0 if it has none.
     pub target: u64,
     /// None for code that no file holds.
     pub mapping: Id,
@@ -116,13 +119,13 @@ pub struct Exec {
 }
 
 /// What one thread at a time writes to. A thread that ends leaves it to the next.
-#[derive(Default)]
 #[repr(C)]
 pub struct Lane {
     /// The process that is using it, or 0.
     pub owner: AtomicU32,
-    /// The state of its thread (see [`Step`]), for when that dies without notice.
-    pub state: AtomicU64,
+    /// The states (see [`Step`]) that its thread's latest ranges ended in, oldest first, and then its
+    /// present one. Each was left by a branch to the next. The others are 0.
+    pub log: [AtomicU64; LOG_WORDS],
     /// The [`Span`] of a hash table of [`Step`]s.
     table: AtomicU64,
     /// A ring of samples. Each is `pair(pid, tid)`, a length, and that many `pair`s of the blocks
@@ -148,8 +151,6 @@ pub struct Step {
 impl Step {
     /// The bits of a key that are not a block's ID. With none set, it is a taken branch.
     pub const KIND: u32 = 7;
-    /// A taken branch that at other times may be a signal's delivery.
-    pub const DOUBTFUL_BRANCH: u32 = 1;
     /// From state 0: a thread or a signal handler began.
     pub const START: u32 = 3;
     /// With no block: the thread ended or was interrupted.
@@ -164,7 +165,18 @@ pub fn unpair(pair: u64) -> (u32, u32) {
     (pair as u32, (pair >> 32) as u32)
 }
 
+impl Block {
+    /// The target of an indirect branch or a return. No code lies there.
+    pub const ANYWHERE: u64 = u64::MAX;
+}
+
 impl Lane {
+    pub fn new(owner: u32, queue: Span) -> Self {
+        let [table, words_written, words_read] = Default::default();
+        let log = [const { AtomicU64::new(0) }; LOG_WORDS];
+        Self { owner: owner.into(), log, table, queue, words_written, words_read }
+    }
+
     pub fn table(&self) -> Span {
         let (offset, length) = unpair(self.table.load(Acquire));
         Span { offset, length }
@@ -242,14 +254,12 @@ impl<'a> Arena<'a> {
 }
 
 /// The plugin's side.
-#[allow(dead_code, reason = "the recorder only reads")]
 impl Arena<'_> {
     /// Makes room for `length` zeroed items.
     pub fn allocate<T: Shared>(self, length: usize) -> Option<Span> {
-        let align = align_of::<T>().max(8);
-        let size = length * size_of::<T>() + align;
-        let used = self.header().used.fetch_add(size as u64, Relaxed) as usize;
-        let offset = (size_of::<Header>() + used).next_multiple_of(align);
+        const { assert!(align_of::<T>() <= align_of::<Header>()) };
+        let size = (length * size_of::<T>()).next_multiple_of(align_of::<Header>());
+        let offset = size_of::<Header>() + self.header().used.fetch_add(size as u64, Relaxed) as usize;
         (!self.is_full()).then_some(Span { offset: offset as u32, length: length as u32 })
     }
 

@@ -1,7 +1,8 @@
 //! Turns the plugin's counts of steps into an exact recording.
 //!
-//! A thread that is killed cannot note its stop. Its lane tells where it was, and a range that was
-//! begun more often than it was ended shows it too.
+//! A thread that is killed cannot note its stop, and may have been moving a step from its log to its
+//! table. Its log tells where it was, and a range that was begun and ended unequally often shows
+//! what is missing.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -20,6 +21,16 @@ pub fn tally(arena: Arena<'_>, mappings: &mut Mappings) -> ExactRecording {
             let count = steps.entry((step.state.load(Relaxed), key)).or_default();
             *count = count.wrapping_add(step.count.load(Relaxed));
         }
+    }
+    let mut killed = Vec::new();
+    for lane in &lanes {
+        let log = lane.log.iter().map(|state| state.load(Relaxed));
+        let log: Vec<_> = log.skip_while(|&state| state == 0).take_while(|&state| state != 0).collect();
+        for two in log.windows(2) {
+            let count = steps.entry((two[0], unpair(two[1]).0)).or_default();
+            *count = count.wrapping_add(1);
+        }
+        killed.extend(log.last().copied());
     }
     steps.retain(|_, count| *count as i64 > 0);
     mappings.update(arena);
@@ -71,8 +82,10 @@ pub fn tally(arena: Arena<'_>, mappings: &mut Mappings) -> ExactRecording {
             *ranges.entry((first(state), last(state))).or_default() += count;
         }
     }
-    let mut killed: Vec<_> = lanes.iter().map(|lane| lane.state.load(Relaxed)).collect();
     for (block, count) in unfinished {
+        if count < 0 {
+            *starts.entry(first(pair(block, block))).or_default() += -count as u64;
+        }
         for _ in 0..count.min(lanes.len() as i128) {
             let known = killed.iter().position(|&state| unpair(state).0 == block);
             let state = known.map_or(pair(block, block), |position| killed.swap_remove(position));

@@ -37,6 +37,8 @@ pub fn translate(tb: &Tb) {
     let falls_through = matches!(ending, decode::PLAIN | decode::CONDITIONAL);
     let next = if falls_through { address.wrapping_add(size as u64) } else { 0 };
     let again = if target == address || ending == decode::RETURN { 0 } else { address };
+    let is_indirect = matches!(ending, decode::INDIRECT | decode::RETURN);
+    let target = if is_indirect { Block::ANYWHERE } else { target };
     let block = Block { start, last: address, next, again, target, mapping, ending };
 
     let arena = plugin().arena;

@@ -14,9 +14,17 @@ const SA_NODEFER: u64 = 0x4000_0000;
 
 static HANDLERS: [AtomicU64; 65] = [const { AtomicU64::new(0) }; 65];
 static NO_DEFER: [AtomicBool; 65] = [const { AtomicBool::new(false) }; 65];
+/// A set bit for each address that has been a handler.
+static FILTER: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
+
+fn filter_bit(address: u64) -> (&'static AtomicU64, u64) {
+    (&FILTER[address as usize / 64 % FILTER.len()], 1 << (address % 64))
+}
 
 pub fn set_handler(signal: usize, address: u64, flags: u64) {
     if let Some(handler) = HANDLERS.get(signal) {
+        let (word, bit) = filter_bit(address);
+        word.fetch_or(bit, Relaxed);
         handler.store(address, Relaxed);
         NO_DEFER[signal].store(flags & SA_NODEFER != 0, Relaxed);
     }
@@ -24,6 +32,13 @@ pub fn set_handler(signal: usize, address: u64, flags: u64) {
 
 fn handled_at(address: u64) -> impl Iterator<Item = usize> {
     (1..HANDLERS.len()).filter(move |&signal| HANDLERS[signal].load(Relaxed) == address)
+}
+
+/// Quick, and true of few addresses that are none.
+#[inline(always)]
+pub fn may_be_handler(address: u64) -> bool {
+    let (word, bit) = filter_bit(address);
+    word.load(Relaxed) & bit != 0
 }
 
 pub fn is_handler(address: u64) -> bool {

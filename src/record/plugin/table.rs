@@ -1,4 +1,4 @@
-//! A lane's hash table of steps, which both counts them and vouches for those seen before.
+//! A lane's hash table of steps.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -22,9 +22,7 @@ impl Table {
         let (header, pid) = (arena.header(), std::process::id());
         let take = |lane: &&Lane| lane.owner.compare_exchange(0, pid, Acquire, Relaxed).is_ok();
         let lane = arena.items(&header.lanes).map(|(_, lane)| lane).find(take).or_else(|| {
-            let mut lane = Lane::default();
-            lane.owner = pid.into();
-            lane.queue = arena.allocate::<AtomicU64>(QUEUE_WORDS)?;
+            let lane = Lane::new(pid, arena.allocate::<AtomicU64>(QUEUE_WORDS)?);
             lane.set_table(arena.allocate::<Step>(FIRST_SLOTS)?);
             Some(arena.get(arena.push(&header.lanes, lane)?))
         })?;
@@ -33,33 +31,38 @@ impl Table {
         Some(Self { slots, filled, lane })
     }
 
-    /// The step's slot, or else the empty one where it belongs.
+    /// The slots that a step may be in, in order.
     #[inline(always)]
-    pub fn find(&self, state: u64, key: u32) -> Result<&'static Step, Option<&'static Step>> {
-        let mixed = (state ^ u64::from(key) << 15).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let mut index = (mixed >> 37) as usize;
-        loop {
-            let step = self.slots.get(index & self.slots.len().wrapping_sub(1)).ok_or(None)?;
-            let found = step.key.load(Relaxed);
-            if found == key && step.state.load(Relaxed) == state {
-                return Ok(step);
-            }
-            if found == 0 {
-                return Err(Some(step));
-            }
-            index += 1;
-        }
+    fn probe(&self, state: u64, key: u32) -> impl Iterator<Item = &'static Step> + use<> {
+        let (mixed, slots) = ((state ^ u64::from(key) << 15).wrapping_mul(0x9e37_79b9_7f4a_7c15), self.slots);
+        ((mixed >> 37) as usize..).map(move |index| &slots[index & (slots.len() - 1)])
+    }
+
+    /// Starts to bring a step's slot into the cache.
+    #[inline(always)]
+    pub fn prefetch(&self, state: u64, key: u32) {
+        std::hint::black_box(self.probe(state, key).next().map(|step| step.key.load(Relaxed)));
     }
 
     /// The step's slot, made if need be. `None` if the arena is full.
+    #[inline(always)]
     pub fn entry(&mut self, arena: Arena<'static>, state: u64, key: u32) -> Option<&'static Step> {
+        for step in self.probe(state, key) {
+            match step.key.load(Relaxed) {
+                0 => break,
+                found if found == key && step.state.load(Relaxed) == state => return Some(step),
+                _ => {}
+            }
+        }
+        self.insert(arena, state, key)
+    }
+
+    #[cold]
+    fn insert(&mut self, arena: Arena<'static>, state: u64, key: u32) -> Option<&'static Step> {
         if self.filled * 4 > self.slots.len() {
             self.grow(arena)?;
         }
-        let empty = match self.find(state, key) {
-            Ok(step) => return Some(step),
-            Err(empty) => empty?,
-        };
+        let empty = self.probe(state, key).find(|step| step.key.load(Relaxed) == 0)?;
         empty.state.store(state, Relaxed);
         empty.key.store(key, Release);
         self.filled += 1;
@@ -71,7 +74,7 @@ impl Table {
         let old = std::mem::replace(&mut self.slots, arena.array(span));
         self.filled = 0;
         for step in old.iter().filter(|step| step.key.load(Relaxed) != 0) {
-            let moved = self.entry(arena, step.state.load(Relaxed), step.key.load(Relaxed))?;
+            let moved = self.insert(arena, step.state.load(Relaxed), step.key.load(Relaxed))?;
             moved.count.store(step.count.load(Relaxed), Relaxed);
         }
         self.lane.set_table(span);

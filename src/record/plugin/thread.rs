@@ -1,8 +1,8 @@
 //! Follows one guest thread from block to block.
 //!
-//! Falling through to the next block is a comparison, and a branch that has been seen before is a
-//! lookup and an increment. The next state never comes from the table, so that the processor need
-//! not wait for it. Only a step that is new, or that may involve a signal, is thought about.
+//! Falling through to the next block is a comparison, and a branch is a comparison and an entry in
+//! a log. The log is counted when it is full, so that the table's cache misses overlap. Only a step
+//! that may involve a signal is thought about.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::time::Duration;
 
-use super::arena::{Arena, Block, Id, MAX_DEPTH, QUEUE_WORDS, Step, pair, unpair};
+use super::arena::{Arena, Block, Id, LOG_WORDS, MAX_DEPTH, QUEUE_WORDS, Step, pair, unpair};
 use super::decode::{CONDITIONAL, DIRECT, INDIRECT, PLAIN};
 use super::table::Table;
 use super::{api, plugin, signals};
@@ -31,6 +31,8 @@ pub struct Thread {
     target: u64,
     arena: Arena<'static>,
     table: Table,
+    /// The position of `state` in the lane's log.
+    logged: usize,
     /// Taken branches so far.
     taken: u64,
     /// The value of `taken` at the next sample.
@@ -55,8 +57,7 @@ struct Interruption {
 #[derive(Clone, Copy, PartialEq)]
 enum Flow {
     FallThrough,
-    /// With the kind for its key.
-    Branch(u32),
+    Branch,
     /// The last block cannot have led here.
     Break,
 }
@@ -139,6 +140,7 @@ impl Thread {
             target: 0,
             arena,
             table: Table::claim(arena)?,
+            logged: 0,
             taken: 0,
             due: 0,
             floor: 0,
@@ -165,33 +167,57 @@ impl Thread {
 
     /// Ends the current range without a branch, and returns the state that it ended in.
     fn stop(&mut self) -> u64 {
-        let state = std::mem::replace(&mut self.state, NOWHERE);
+        self.count_log();
+        let state = self.state;
         if state != NOWHERE {
             self.count(state, Step::STOP, 1);
         }
-        self.table.lane.state.store(NOWHERE, Relaxed);
+        self.set_state::<false>(NOWHERE);
         (self.next, self.again, self.target, self.floor) = (0, 0, 0, self.taken);
         state
     }
 
+    #[inline(always)]
     fn count(&mut self, state: u64, key: u32, change: i64) {
         if let Some(step) = self.table.entry(self.arena, state, key) {
             step.count.store(step.count.load(Relaxed).wrapping_add_signed(change), Relaxed);
         }
     }
 
+    /// Moves the branches in the log to the table.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn count_log(&mut self) {
+        let log = &self.table.lane.log[..=std::mem::take(&mut self.logged)];
+        let steps = || log.windows(2).map(|two| (&two[0], unpair(two[1].load(Relaxed)).0));
+        steps().for_each(|(state, to)| self.table.prefetch(state.load(Relaxed), to));
+        for (word, to) in steps() {
+            let state = word.load(Relaxed);
+            word.store(NOWHERE, Relaxed);
+            self.count(state, to, 1);
+        }
+        log[log.len() - 1].store(NOWHERE, Relaxed);
+        self.set_state::<false>(self.state);
+    }
+
+    #[inline(always)]
+    fn set_state<const SAMPLED: bool>(&mut self, state: u64) {
+        self.state = state;
+        if !SAMPLED {
+            self.table.lane.log[self.logged % LOG_WORDS].store(state, Relaxed);
+        }
+    }
+
     #[inline(always)]
     fn try_usual<const SAMPLED: bool>(&mut self, block: &Block) -> bool {
-        let id = self.arena.id(block);
-        if block.start == self.next || block.start == self.again {
+        if block.start == self.next {
             self.enter::<SAMPLED>(unpair(self.state).0, block);
-        } else if SAMPLED && block.start == self.target {
+        } else if block.start == self.target
+            || self.target == Block::ANYWHERE && block.start != self.again && !signals::may_be_handler(block.start)
+        {
             self.branch::<SAMPLED>(block);
-        } else if let Ok(step) = self.table.find(self.state, id) {
-            if !SAMPLED {
-                step.count.store(step.count.load(Relaxed) + 1, Relaxed);
-            }
-            self.branch::<SAMPLED>(block);
+        } else if block.start == self.again {
+            self.enter::<SAMPLED>(unpair(self.state).0, block);
         } else {
             return false;
         }
@@ -200,24 +226,25 @@ impl Thread {
 
     #[inline(always)]
     fn enter<const SAMPLED: bool>(&mut self, range_start: Id, block: &Block) {
-        self.state = pair(range_start, self.arena.id(block));
-        (self.next, self.again) = (block.next, block.again);
-        if SAMPLED {
-            self.target = block.target;
-        } else {
-            self.table.lane.state.store(self.state, Relaxed);
-        }
+        self.set_state::<SAMPLED>(pair(range_start, self.arena.id(block)));
+        (self.next, self.again, self.target) = (block.next, block.again, block.target);
     }
 
     #[inline(always)]
     fn branch<const SAMPLED: bool>(&mut self, block: &Block) {
         let (from, to) = (unpair(self.state).1, self.arena.id(block));
-        self.enter::<SAMPLED>(to, block);
         if SAMPLED {
+            self.enter::<SAMPLED>(to, block);
             self.history[self.taken as usize % HISTORY] = pair(from, to);
             self.taken += 1;
             if self.taken == self.due {
                 self.sample();
+            }
+        } else {
+            self.logged += 1;
+            self.enter::<SAMPLED>(to, block);
+            if self.logged == LOG_WORDS - 1 {
+                self.count_log();
             }
         }
     }
@@ -227,7 +254,7 @@ impl Thread {
         let resumed = self.resuming.take().filter(|resumed| resumed.state != NOWHERE);
         if let Some(Interruption { state, .. }) = resumed {
             self.count(state, Step::STOP, -1);
-            self.state = state;
+            self.set_state::<SAMPLED>(state);
         }
         let (id, (range_start, previous)) = (self.arena.id(block), unpair(self.state));
         let flow = match self.state {
@@ -236,10 +263,7 @@ impl Thread {
         };
         match flow {
             Flow::FallThrough => self.enter::<SAMPLED>(range_start, block),
-            Flow::Branch(kind) => {
-                self.count(self.state, id + kind, 1);
-                self.branch::<SAMPLED>(block);
-            }
+            Flow::Branch => self.branch::<SAMPLED>(block),
             Flow::Break => {
                 if self.interruptions.len() == MAX_INTERRUPTIONS {
                     self.interruptions.pop_front();
@@ -298,13 +322,13 @@ fn classify(from: &Block, to: &Block, after_fault: bool) -> Flow {
     match from.ending {
         _ if to.start == from.next || to.start == from.again => Flow::FallThrough,
         _ if after_fault && repeats => Flow::FallThrough,
-        CONDITIONAL | DIRECT if to.start == from.target => Flow::Branch(0),
+        CONDITIONAL | DIRECT if to.start == from.target => Flow::Branch,
         ending if signals::is_handler(to.start) => {
             let called = ending == INDIRECT && !signals::may_be_delivery(to.start);
-            if called { Flow::Branch(Step::DOUBTFUL_BRANCH) } else { Flow::Break }
+            if called { Flow::Branch } else { Flow::Break }
         }
         PLAIN | CONDITIONAL | DIRECT if repeats => Flow::FallThrough,
         PLAIN | CONDITIONAL | DIRECT => Flow::Break,
-        _ => Flow::Branch(0),
+        _ => Flow::Branch,
     }
 }
