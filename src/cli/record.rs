@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["period", "depth", "seed"])]
     exact: bool,
     /// Taken branches for each sample [default: 10007 with QEMU, 400009 with perf]
-    #[arg(short = 'c', long, value_name = "N", value_parser = value_parser!(u64).range(1..=1 << 40))]
+    #[arg(short = 'c', long, value_name = "N", value_parser = value_parser!(u64).range(1..=1 << 31))]
     period: Option<u64>,
     /// Branches in each sample, with QEMU [default: 32]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..=i64::from(MAX_DEPTH)))]

@@ -17,6 +17,8 @@ pub const ARENA_BYTES: usize = 1 << 32;
 pub const QUEUE_WORDS: usize = 1 << 16;
 /// The length of its log.
 pub const LOG_WORDS: usize = 256;
+/// A cache line, which a block fits into.
+pub const ITEM_ALIGNMENT: usize = align_of::<Header>();
 /// The deepest branch stack.
 pub const MAX_DEPTH: u32 = 128;
 
@@ -55,7 +57,6 @@ pub struct Node<T> {
     next: Id,
 }
 
-/// All that follows has its alignment, so a block takes one cache line.
 #[repr(C, align(64))]
 pub struct Header {
     /// Taken branches for each sample, or 0 for no samples.
@@ -257,9 +258,10 @@ impl<'a> Arena<'a> {
 impl Arena<'_> {
     /// Makes room for `length` zeroed items.
     pub fn allocate<T: Shared>(self, length: usize) -> Option<Span> {
-        const { assert!(align_of::<T>() <= align_of::<Header>()) };
-        let size = (length * size_of::<T>()).next_multiple_of(align_of::<Header>());
-        let offset = size_of::<Header>() + self.header().used.fetch_add(size as u64, Relaxed) as usize;
+        const { assert!(align_of::<T>() <= ITEM_ALIGNMENT) };
+        let size = (length * size_of::<T>()).next_multiple_of(ITEM_ALIGNMENT);
+        let offset =
+            size_of::<Header>() + self.header().used.fetch_add(size as u64, Relaxed) as usize;
         (!self.is_full()).then_some(Span { offset: offset as u32, length: length as u32 })
     }
 

@@ -25,7 +25,8 @@ pub fn tally(arena: Arena<'_>, mappings: &mut Mappings) -> ExactRecording {
     let mut killed = Vec::new();
     for lane in &lanes {
         let log = lane.log.iter().map(|state| state.load(Relaxed));
-        let log: Vec<_> = log.skip_while(|&state| state == 0).take_while(|&state| state != 0).collect();
+        let log: Vec<_> =
+            log.skip_while(|&state| state == 0).take_while(|&state| state != 0).collect();
         for two in log.windows(2) {
             let count = steps.entry((two[0], unpair(two[1]).0)).or_default();
             *count = count.wrapping_add(1);

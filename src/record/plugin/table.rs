@@ -34,14 +34,9 @@ impl Table {
     /// The slots that a step may be in, in order.
     #[inline(always)]
     fn probe(&self, state: u64, key: u32) -> impl Iterator<Item = &'static Step> + use<> {
-        let (mixed, slots) = ((state ^ u64::from(key) << 15).wrapping_mul(0x9e37_79b9_7f4a_7c15), self.slots);
+        let (mixed, slots) =
+            ((state ^ u64::from(key) << 15).wrapping_mul(0x9e37_79b9_7f4a_7c15), self.slots);
         ((mixed >> 37) as usize..).map(move |index| &slots[index & (slots.len() - 1)])
-    }
-
-    /// Starts to bring a step's slot into the cache.
-    #[inline(always)]
-    pub fn prefetch(&self, state: u64, key: u32) {
-        std::hint::black_box(self.probe(state, key).next().map(|step| step.key.load(Relaxed)));
     }
 
     /// The step's slot, made if need be. `None` if the arena is full.

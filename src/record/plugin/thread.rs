@@ -11,7 +11,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::time::Duration;
 
-use super::arena::{Arena, Block, Id, LOG_WORDS, MAX_DEPTH, QUEUE_WORDS, Step, pair, unpair};
+use super::arena::{
+    Arena, Block, ITEM_ALIGNMENT, Id, LOG_WORDS, MAX_DEPTH, QUEUE_WORDS, Step, pair, unpair,
+};
 use super::decode::{CONDITIONAL, DIRECT, INDIRECT, PLAIN};
 use super::table::Table;
 use super::{api, plugin, signals};
@@ -21,6 +23,7 @@ const NOWHERE: u64 = 0;
 /// Handlers that leave by `longjmp` never resume what they interrupted, so the oldest are dropped.
 const MAX_INTERRUPTIONS: usize = 64;
 const HISTORY: usize = 2 * MAX_DEPTH as usize;
+const COUNTDOWNS: usize = 4096;
 
 pub struct Thread {
     /// See [`Step`].
@@ -35,8 +38,6 @@ pub struct Thread {
     logged: usize,
     /// Taken branches so far.
     taken: u64,
-    /// The value of `taken` at the next sample.
-    due: u64,
     /// The value of `taken` at the last break in the flow, which no branch stack may span.
     floor: u64,
     random: u64,
@@ -46,6 +47,9 @@ pub struct Thread {
     resuming: Option<Interruption>,
     /// The latest branches, as pairs of blocks.
     history: [u64; HISTORY],
+    /// For each block, or the few that share an entry: how many more of its branches make a sample.
+    /// One countdown for all would leave it to chance which code gets how many.
+    countdowns: [u32; COUNTDOWNS],
 }
 
 #[derive(Clone, Copy)]
@@ -142,16 +146,17 @@ impl Thread {
             table: Table::claim(arena)?,
             logged: 0,
             taken: 0,
-            due: 0,
             floor: 0,
             random: header.seed.load(Relaxed) ^ pair(0, ordinal),
             name: pair(std::process::id(), api::gettid() as u32),
             interruptions: VecDeque::new(),
             resuming: None,
             history: [0; HISTORY],
+            countdowns: [0; COUNTDOWNS],
         };
-        // Starting anywhere in a period gives short threads their share of samples.
-        thread.due = 1 + thread.random_below(header.period.load(Relaxed));
+        // Starting anywhere in a period gives short threads and cold code their share of samples.
+        let period = header.period.load(Relaxed);
+        thread.countdowns = std::array::from_fn(|_| 1 + thread.random_below(period) as u32);
         Some(thread)
     }
 
@@ -189,11 +194,9 @@ impl Thread {
     #[inline(never)]
     extern "C" fn count_log(&mut self) {
         let log = &self.table.lane.log[..=std::mem::take(&mut self.logged)];
-        let steps = || log.windows(2).map(|two| (&two[0], unpair(two[1].load(Relaxed)).0));
-        steps().for_each(|(state, to)| self.table.prefetch(state.load(Relaxed), to));
-        for (word, to) in steps() {
-            let state = word.load(Relaxed);
-            word.store(NOWHERE, Relaxed);
+        for two in log.windows(2) {
+            let (state, to) = (two[0].load(Relaxed), unpair(two[1].load(Relaxed)).0);
+            two[0].store(NOWHERE, Relaxed);
             self.count(state, to, 1);
         }
         log[log.len() - 1].store(NOWHERE, Relaxed);
@@ -213,7 +216,9 @@ impl Thread {
         if block.start == self.next {
             self.enter::<SAMPLED>(unpair(self.state).0, block);
         } else if block.start == self.target
-            || self.target == Block::ANYWHERE && block.start != self.again && !signals::may_be_handler(block.start)
+            || self.target == Block::ANYWHERE
+                && block.start != self.again
+                && !signals::may_be_handler(block.start)
         {
             self.branch::<SAMPLED>(block);
         } else if block.start == self.again {
@@ -237,8 +242,10 @@ impl Thread {
             self.enter::<SAMPLED>(to, block);
             self.history[self.taken as usize % HISTORY] = pair(from, to);
             self.taken += 1;
-            if self.taken == self.due {
-                self.sample();
+            let site = from as usize / ITEM_ALIGNMENT % COUNTDOWNS;
+            self.countdowns[site] -= 1;
+            if self.countdowns[site] == 0 {
+                self.sample(site);
             }
         } else {
             self.logged += 1;
@@ -279,12 +286,13 @@ impl Thread {
     /// Queues the latest branches for the recorder.
     #[cold]
     #[inline(never)]
-    extern "C" fn sample(&mut self) {
+    extern "C" fn sample(&mut self, site: usize) {
         let (arena, lane) = (self.arena, self.table.lane);
         let header = arena.header();
         // Jitter keeps the samples from falling into step with a loop.
         let reach = header.period.load(Relaxed) / 2;
-        self.due += header.period.load(Relaxed) - reach + self.random_below(2 * reach + 1);
+        self.countdowns[site] =
+            (header.period.load(Relaxed) - reach + self.random_below(2 * reach + 1)) as u32;
 
         let depth = u64::from(header.depth.load(Relaxed)).min(self.taken - self.floor);
         let start = lane.words_written.load(Relaxed);
