@@ -51,7 +51,7 @@ pub fn write(trace: &Trace) -> String {
 }
 
 /// BOLT's blocks start where a branch leads and after one, whatever the address map says.
-fn fall_throughs(Traced { body, coverage }: &Traced) -> Vec<(Address, Address, u64)> {
+fn fall_throughs(Traced { body, positions, coverage }: &Traced) -> Vec<(Address, Address, u64)> {
     let Some(coverage) = coverage else { return Vec::new() };
     let code = &body.instructions;
     let mut is_target = vec![false; code.len()];
@@ -65,7 +65,7 @@ fn fall_throughs(Traced { body, coverage }: &Traced) -> Vec<(Address, Address, u
     jumps
         .chain(cases)
         .chain(pads)
-        .filter_map(|address| body.position(address))
+        .filter_map(|address| positions.of(address))
         .for_each(|position| is_target[position] = true);
 
     let crosses = |&position: &usize| {

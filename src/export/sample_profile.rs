@@ -124,7 +124,7 @@ impl<'a> Samples<'a> {
         position
     }
 
-    fn add_body(&mut self, Traced { body, coverage }: &'a Traced) {
+    fn add_body(&mut self, Traced { body, coverage, .. }: &'a Traced) {
         let mut scopes = vec![None; body.source.scopes.len()];
         let runs = coverage.iter().flat_map(|coverage| &coverage.runs).chain(std::iter::repeat(&0));
         for (instruction, &runs) in body.instructions.iter().zip(runs) {

@@ -12,7 +12,7 @@ use super::other_symbols;
 use crate::code::Binary;
 use crate::error::Result;
 use crate::profile::{Counts, Coverage, Kind, Position, Profile, Record, Target};
-use crate::program::{Address, BlockIndex, Body, Flow, FunctionIndex, Name};
+use crate::program::{Address, BlockIndex, Body, Flow, FunctionIndex, Name, Positions, drop_aside};
 use crate::samples::Taken;
 
 /// By source and target. `None` is outside the binary.
@@ -27,8 +27,23 @@ pub struct Trace<'a> {
 
 pub struct Traced {
     pub body: Body,
+    pub positions: Positions,
     /// `None` if no range lies in it.
     pub coverage: Option<Coverage>,
+}
+
+impl Traced {
+    fn new(mut body: Body) -> Self {
+        // No format needs the hashes.
+        body.operands = Vec::new();
+        Self { positions: body.positions(), body, coverage: None }
+    }
+}
+
+impl Drop for Trace<'_> {
+    fn drop(&mut self) {
+        drop_aside(std::mem::take(&mut self.functions));
+    }
 }
 
 impl<'a> Trace<'a> {
@@ -40,16 +55,16 @@ impl<'a> Trace<'a> {
             .map(|routine| (&routine.name, routine.entry()))
             .collect();
         let trace = |(&routine, record): (&FunctionIndex, &Record)| {
-            let (body, mut branches) = (binary.body(routine)?, Branches::new());
+            let (traced, mut branches) = (Traced::new(binary.body(routine)?), Branches::new());
             let coverage = match profile.origins.is_traced() {
-                true => recorded(&body, &record.counts, &mut branches),
-                false => implied(&body, &record.counts, &entries, &mut branches),
+                true => recorded(&traced, &record.counts, &mut branches),
+                false => implied(&traced, &record.counts, &entries, &mut branches),
             };
             let mut coverage = coverage.ok_or_else(|| other_symbols(binary))?;
-            add_returns(&body, &record.counts, &mut coverage);
+            add_returns(&traced.body, &record.counts, &mut coverage);
             let coverage =
                 Some(coverage).filter(|coverage| coverage.runs.iter().any(|&runs| runs != 0));
-            Ok((routine, Traced { body, coverage }, branches))
+            Ok((routine, Traced { coverage, ..traced }, branches))
         };
         let traced: Vec<Result<_>> =
             routines.par_iter().zip(&profile.records).with_max_len(1).map(trace).collect();
@@ -75,8 +90,7 @@ impl<'a> Trace<'a> {
             .chain(namesakes)
             .filter(|routine| !trace.functions.contains_key(routine))
             .collect();
-        let decode =
-            |routine| Some((routine, Traced { body: binary.body(routine).ok()?, coverage: None }));
+        let decode = |routine| Some((routine, Traced::new(binary.body(routine).ok()?)));
         trace.functions.par_extend(missing.into_par_iter().filter_map(decode));
         Ok(trace)
     }
@@ -84,8 +98,8 @@ impl<'a> Trace<'a> {
     /// The function and the position of the instruction at an address.
     pub fn locate(&self, address: Address) -> Option<(FunctionIndex, &Body, usize)> {
         let routine = self.binary.image.routine_at(address)?;
-        let body = &self.functions.get(&routine)?.body;
-        Some((routine, body, body.position(address)?))
+        let Traced { body, positions, .. } = self.functions.get(&routine)?;
+        Some((routine, body, positions.of(address)?))
     }
 
     /// Entries that no call in the binary accounts for came from outside it.
@@ -118,7 +132,11 @@ fn add(branches: &mut Branches, from: Option<Address>, to: Option<Address>, coun
 }
 
 /// `None` if the counts do not fit the body.
-fn recorded(body: &Body, counts: &Counts, branches: &mut Branches) -> Option<Coverage> {
+fn recorded(
+    Traced { body, positions, .. }: &Traced,
+    counts: &Counts,
+    branches: &mut Branches,
+) -> Option<Coverage> {
     recorded_branches(counts, branches);
     let ranges = counts.iter().filter_map(|(counter, count)| {
         match (counter.position, counter.kind, &counter.target) {
@@ -129,7 +147,7 @@ fn recorded(body: &Body, counts: &Counts, branches: &mut Branches) -> Option<Cov
         }
     });
     let ranges = ranges.map(|(start, end, count)| {
-        Some((body.position(start)?, body.position(end)?, count))
+        Some((positions.of(start)?, positions.of(end)?, count))
             .filter(|(first, last, _)| first <= last)
     });
     Some(Coverage::new(body.instructions.len(), ranges.collect::<Option<Vec<_>>>()?))
@@ -160,7 +178,7 @@ fn recorded_branches(counts: &Counts, branches: &mut Branches) {
 }
 
 fn implied(
-    body: &Body,
+    Traced { body, positions, .. }: &Traced,
     counts: &Counts,
     entries: &FxHashMap<&Name, Address>,
     branches: &mut Branches,
@@ -169,7 +187,7 @@ fn implied(
     let mut calls = FxHashMap::<Address, u64>::default();
     for call in counts.calls() {
         let from = body.blocks.get(usize::from(call.block))?.address + u64::from(call.offset);
-        let direct = body.instructions[body.position(from)?].target;
+        let direct = body.instructions[positions.of(from)?].target;
         add(
             branches,
             Some(from),
@@ -193,7 +211,7 @@ fn implied(
             };
             let inside = instruction
                 .target
-                .and_then(|target| Some((owners[body.position(target)?]?, target)));
+                .and_then(|target| Some((owners[positions.of(target)?]?, target)));
             let leaving = match (instruction.flow, inside) {
                 (Flow::Next | Flow::Call, _) => 0,
                 (Flow::Branch, _) if instruction.tail_call => {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Build, Confidence, Counts, Description, Origins, Profile, Record};
 use crate::error::{Error, Result};
 use crate::files::{Bytes, write_whole};
-use crate::program::{FunctionKey, Name};
+use crate::program::{Function, FunctionKey, Name};
 
 const MAGIC: &[u8; 16] = b"\x89blockmark prof\n";
 const VERSION: u32 = 1;
@@ -193,45 +193,44 @@ impl Profile {
     }
 
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        fn append(parts: &mut Vec<u8>, value: &impl Serialize) -> io::Result<Part> {
-            let offset = parts.len();
-            *parts = postcard::to_extend(value, std::mem::take(parts)).map_err(io::Error::other)?;
-            let bytes = &parts[offset..];
-            Ok(Part {
-                offset: offset as u64,
-                size: bytes.len() as u64,
-                crc32: crc32fast::hash(bytes),
-            })
+        fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
+            postcard::to_stdvec(value).map_err(io::Error::other)
         }
-        let mut parts = Vec::new();
-        let counts = self.records.iter().map(|record| append(&mut parts, &record.counts));
-        let counts = counts.collect::<io::Result<Vec<_>>>()?;
-        let stray = append(&mut parts, &self.stray)?;
+        let counts = self.records.par_iter().map(|record| encode(&record.counts));
         let keys: Vec<_> =
             self.roster.iter().map(|key| (&key.name, &key.unit, key.repeat)).collect();
-        let roster = append(&mut parts, &keys)?;
-        let mut functions = Vec::new();
-        for (((function, record), shape), counts) in self.functions().zip(&self.shapes).zip(counts)
-        {
-            functions.push(Entry {
-                ordinal: record.ordinal,
-                confidence: record.confidence,
-                blocks: function.blocks.len() as u32,
-                counts,
-                // A pair is encoded as a `Description` is.
-                description: append(&mut parts, &(function, shape))?,
-            });
-        }
+        // A pair is encoded as a `Description` is.
+        let descriptions =
+            self.program.functions.par_iter().zip(&self.shapes).map(|pair| encode(&pair));
+        let encoded = counts.chain([encode(&self.stray), encode(&keys)]).chain(descriptions);
+        let encoded = encoded.collect::<io::Result<Vec<_>>>()?;
+
+        let mut end = 0;
+        let place = |bytes: &Vec<u8>| {
+            let part =
+                Part { offset: end, size: bytes.len() as u64, crc32: crc32fast::hash(bytes) };
+            end += part.size;
+            part
+        };
+        let parts: Vec<_> = encoded.iter().map(place).collect();
+        let (counts, rest) = parts.split_at(self.records.len());
+        let (stray, roster, descriptions) = (rest[0], rest[1], &rest[2..]);
+        let entry = |(at, (function, record)): (usize, (&Function, &Record))| Entry {
+            ordinal: record.ordinal,
+            confidence: record.confidence,
+            blocks: function.blocks.len() as u32,
+            counts: counts[at],
+            description: descriptions[at],
+        };
+        let functions = self.functions().enumerate().map(entry).collect();
         let (build, origins, samples) = (self.build.clone(), self.origins, self.samples);
-        let mut index = Vec::new();
-        let part =
-            append(&mut index, &Index { build, origins, samples, roster, stray, functions })?;
+        let index = encode(&Index { build, origins, samples, roster, stray, functions })?;
         out.write_all(MAGIC)?;
         out.write_all(&VERSION.to_le_bytes())?;
-        out.write_all(&part.crc32.to_le_bytes())?;
-        out.write_all(&part.size.to_le_bytes())?;
+        out.write_all(&crc32fast::hash(&index).to_le_bytes())?;
+        out.write_all(&(index.len() as u64).to_le_bytes())?;
         out.write_all(&index)?;
-        out.write_all(&parts)
+        encoded.iter().try_for_each(|bytes| out.write_all(bytes))
     }
 }
 

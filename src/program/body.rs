@@ -148,17 +148,10 @@ impl Body {
         &self.operands[instruction.operands.start as usize..instruction.operands.end as usize]
     }
 
-    /// The position of the instruction that starts at `address`.
-    pub fn position(&self, address: Address) -> Option<usize> {
-        let rank =
-            |address: Address| self.fragments.iter().position(|f| f.range.contains(&address));
-        let found = match self.fragments.len() {
-            0 | 1 => self.instructions.binary_search_by_key(&address, |i| i.address),
-            _ => self
-                .instructions
-                .binary_search_by_key(&(rank(address), address), |i| (rank(i.address), i.address)),
-        };
-        found.ok()
+    pub fn positions(&self) -> Positions {
+        let mut pairs: Vec<_> = self.instructions.iter().map(|i| i.address).zip(0..).collect();
+        pairs.sort_unstable();
+        Positions(pairs)
     }
 
     /// For each instruction, its block. Padding has the block that it leads to, if any.
@@ -177,4 +170,20 @@ impl Body {
     pub fn shown(&self, address: Address) -> Address {
         if self.section.is_some() { Address(address.0 & u64::from(u32::MAX)) } else { address }
     }
+}
+
+/// Finds a body's instructions by address. They are too large to search quickly themselves.
+pub struct Positions(Vec<(Address, u32)>);
+
+impl Positions {
+    /// The position of the instruction that starts at an address.
+    pub fn of(&self, address: Address) -> Option<usize> {
+        let found = self.0.binary_search_by_key(&address, |&(address, _)| address);
+        Some(self.0[found.ok()?].1 as usize)
+    }
+}
+
+/// Frees bodies on another thread. They are many small allocations, which nothing need wait for.
+pub fn drop_aside(bodies: impl Send + 'static) {
+    rayon::spawn(move || drop(bodies));
 }

@@ -13,7 +13,7 @@ mod scheme;
 pub mod shape;
 mod source;
 
-pub use body::{Body, BodyBlock, Flow, Fragment, Instruction, Role};
+pub use body::{Body, BodyBlock, Flow, Fragment, Instruction, Positions, Role, drop_aside};
 pub(crate) use describe::distinct;
 pub use function::{
     Address, Block, BlockId, BlockIndex, BlockOrigin, Call, Condition, Exit, Function,

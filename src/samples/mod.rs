@@ -13,6 +13,7 @@ mod script;
 mod spots;
 mod subject;
 mod tally;
+mod trace_counts;
 
 use std::path::Path;
 
@@ -113,9 +114,27 @@ fn hex(text: &[u8]) -> Option<u64> {
     number(digits, 16)
 }
 
+/// The value of a hex digit, or else 16. Telling letters from numerals would be a branch that is
+/// mispredicted several times in every address.
+fn digit(byte: u8) -> u8 {
+    const VALUES: [u8; 256] = {
+        let (mut values, mut byte) = ([16; 256], 0);
+        while byte < 128 {
+            if let Some(value) = (byte as u8 as char).to_digit(16) {
+                values[byte] = value as u8;
+            }
+            byte += 1;
+        }
+        values
+    };
+    VALUES[usize::from(byte)]
+}
+
+#[inline]
 fn number(digits: &[u8], radix: u32) -> Option<u64> {
-    let push = |value: u64, &digit: &u8| {
-        value.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
+    let push = |value: u64, &byte: &u8| {
+        let digit = Some(digit(byte)).filter(|&digit| u32::from(digit) < radix)?;
+        value.checked_mul(radix.into())?.checked_add(digit.into())
     };
     digits.iter().try_fold(0, push).filter(|_| !digits.is_empty())
 }
@@ -123,6 +142,18 @@ fn number(digits: &[u8], radix: u32) -> Option<u64> {
 /// The bytes that pairs of hex digits spell.
 fn hex_bytes(text: &[u8]) -> Option<Vec<u8>> {
     text.chunks(2).map(|pair| number(pair, 16).map(|byte| byte as u8)).collect()
+}
+
+/// Starts to bring an item into the cache. There need be none at that position.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch<T>(items: &[T], position: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and no address makes it fault.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(position).cast());
+    }
 }
 
 fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -69,6 +69,10 @@ impl<T> Default for History<T> {
 
 impl<T> History<T> {
     fn changes_until(&self, now: Moment) -> usize {
+        // Nearly every sample comes after the last change.
+        if self.0.last().is_none_or(|(since, _)| *since <= now) {
+            return self.0.len();
+        }
         self.0.partition_point(|(since, _)| *since <= now)
     }
 

@@ -9,6 +9,7 @@ use super::processes::{ModuleIndex, Moment, Processes, View, most_like};
 use super::reading::{Fate, Method, Reading, Taken, Traces, add};
 use super::spots::{Evidence, OUTSIDE, Spot, Spots};
 use super::subject::{Likeness, Module};
+use super::trace_counts::{Known, Trace, TraceCounts};
 use crate::error::{Error, Result};
 
 /// One entry of a branch stack.
@@ -37,10 +38,6 @@ pub struct Sample<'a> {
 const NAMED: u64 = 1 << 62;
 const NAMED_BITS: u32 = 40;
 const KERNEL: u64 = 1 << 63;
-
-// A trace's flags.
-const MISPREDICTED: u32 = 1;
-const NEWEST: u32 = 2;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 enum Whereabouts {
@@ -72,6 +69,33 @@ impl Window {
     fn spot(&self, address: u64) -> Spot {
         self.first + (address.wrapping_sub(self.start) as u32 & self.mask)
     }
+
+    /// Counts entries for as long as they are known, taken and in this window, and returns the
+    /// first that is not. It calls nothing, so all that it needs stays in registers.
+    #[inline(never)]
+    fn count_usual(
+        &self,
+        stack: &mut impl Iterator<Item = Entry>,
+        range_end: &mut Spot,
+        mut known: Known,
+    ) -> Option<Entry> {
+        let is_usual =
+            |entry: &Entry| self.holds(entry.from) && self.holds(entry.to) && !entry.not_taken;
+        if self.owner.is_none() {
+            return stack.find(|entry| !is_usual(entry));
+        }
+        let (shift, mut end) = (self.first.wrapping_sub(self.start as Spot), *range_end);
+        let unusual = stack.find(|entry| {
+            let [from, to] =
+                [entry.from, entry.to].map(|address| shift.wrapping_add(address as Spot));
+            let trace = Trace::new([from, to, end], entry.mispredicted, false);
+            let is_counted = is_usual(entry) && known.count(trace);
+            end = if is_counted { from } else { end };
+            !is_counted
+        });
+        *range_end = end;
+        unusual
+    }
 }
 
 /// All that decides a sample's fate.
@@ -93,11 +117,12 @@ pub(super) struct Context<'a> {
 /// One thread's sums.
 #[derive(Default)]
 pub(super) struct Tally {
-    /// By a branch's source and target, then its flags and the end of the range after it.
-    traces: FxHashMap<(u64, u64), u64>,
+    traces: TraceCounts,
     mispredicted_fall_throughs: FxHashMap<Spot, u64>,
     hits: FxHashMap<Spot, u64>,
     outlines: FxHashMap<Outline, u64>,
+    /// A run of samples with one outline, which `outlines` does not have yet.
+    latest: (Outline, u64),
     refused: FxHashMap<Fate, u64>,
     /// Samples that lack what the filter asks about.
     anonymous: u64,
@@ -108,6 +133,7 @@ pub(super) struct Tally {
     view: View,
     /// The view's most recently found windows.
     windows: Vec<Window>,
+    /// Of the sample being added.
     outline: Outline,
 }
 
@@ -159,14 +185,14 @@ impl Tally {
         &mut self,
         context: Context,
         sample: &Sample,
-        stack: impl ExactSizeIterator<Item = Entry>,
+        mut stack: impl ExactSizeIterator<Item = Entry>,
     ) {
         if stack.len() == 0 {
             return self.refuse(Fate::NoBranchStack, sample.weight);
         }
-        let mut window = Window::default();
-        let (mut range_end, mut age) = (OUTSIDE, NEWEST);
-        for entry in stack {
+        let (mut window, mut range_end, mut is_newest) = (Window::default(), OUTSIDE, true);
+        let mut next = stack.next();
+        while let Some(entry) = next {
             let [from, to] = [entry.from, entry.to].map(|address| {
                 if !window.holds(address) {
                     window = self.touch(context, address);
@@ -177,15 +203,17 @@ impl Tally {
                 if entry.mispredicted {
                     add(&mut self.mispredicted_fall_throughs, from, sample.weight);
                 }
-                continue;
-            }
-            let flags = std::mem::take(&mut age) | (MISPREDICTED * u32::from(entry.mispredicted));
-            if from | to != OUTSIDE {
-                let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-                let key = (pair(from, to), pair(flags, range_end));
-                add(&mut self.traces, key, sample.weight);
+            } else if from | to != OUTSIDE {
+                let trace = Trace::new([from, to, range_end], entry.mispredicted, is_newest);
+                self.traces.add(trace, sample.weight);
                 range_end = from;
             }
+            is_newest &= entry.not_taken;
+            next = if is_newest || sample.weight != 1 {
+                stack.next()
+            } else {
+                window.count_usual(&mut stack, &mut range_end, self.traces.known())
+            };
         }
         // The IP may have run on into a subject that the stack says nothing of.
         if let Some(ip) = sample.ip.map(|ip| self.window(context, ip))
@@ -206,10 +234,16 @@ impl Tally {
 
     fn close(&mut self, has_stack: bool, weight: u64) {
         self.outline.has_stack = has_stack;
-        match self.outlines.get_mut(&self.outline) {
-            Some(sum) => *sum = sum.saturating_add(weight),
-            None => add(&mut self.outlines, self.outline.clone(), weight),
+        let (latest, count) = &mut self.latest;
+        if *latest != self.outline {
+            match self.outlines.get_mut(latest) {
+                Some(sum) => *sum = sum.saturating_add(*count),
+                None => add(&mut self.outlines, latest.clone(), *count),
+            }
+            std::mem::swap(latest, &mut self.outline);
+            *count = 0;
         }
+        *count = count.saturating_add(weight);
         self.outline.touched.clear();
         self.outline.whereabouts = Whereabouts::Unmapped;
     }
@@ -239,7 +273,7 @@ impl Tally {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn touch(&mut self, context: Context, address: u64) -> Window {
         let window = self.window(context, address);
         if let Some(owner) = window.owner.filter(|owner| !self.outline.touched.contains(owner)) {
@@ -251,6 +285,7 @@ impl Tally {
         window
     }
 
+    #[inline]
     fn window(&mut self, context: Context, address: u64) -> Window {
         const KEPT: usize = 12;
         if let Some(&window) = self.windows.iter().find(|window| window.holds(address)) {
@@ -264,6 +299,7 @@ impl Tally {
         window
     }
 
+    #[cold]
     fn find_window(&self, context: Context, address: u64) -> Window {
         let Context { processes, spots, request: Request { subjects, .. } } = context;
         // Each case gives the addresses around, whose code they may be, and their numbers there.
@@ -334,8 +370,12 @@ impl Tallies {
 
     /// What the samples say of each subject.
     pub fn finish(self, context: Context) -> Result<Vec<Reading>> {
-        let unlock =
-            |tally: Mutex<Tally>| tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let unlock = |tally: Mutex<Tally>| {
+            let mut tally = tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+            let (outline, count) = std::mem::take(&mut tally.latest);
+            add(&mut tally.outlines, outline, count);
+            tally
+        };
         let tallies: Vec<_> = self.0.into_iter().map(unlock).collect();
         let outlines = || tallies.iter().flat_map(|tally| tally.outlines.keys());
         if outlines().next().is_none() && tallies.iter().any(|tally| tally.anonymous != 0) {
@@ -415,11 +455,10 @@ fn collect(
 ) -> Traces {
     let mut traces = Traces::default();
     for tally in tallies {
-        for (&(branch, rest), &count) in &tally.traces {
-            let [from, to, end] = [branch >> 32, branch, rest].map(|spot| address(spot as Spot));
-            let has = |flag| (rest >> 32) as u32 & flag != 0;
-            let taken = Taken { count, mispredicted: count * u64::from(has(MISPREDICTED)) };
-            match has(NEWEST) {
+        for (trace, count) in tally.traces.iter() {
+            let [from, to, end] = trace.spots().map(&address);
+            let taken = Taken { count, mispredicted: count * u64::from(trace.is_mispredicted()) };
+            match trace.is_newest() {
                 true => traces.newest_branch(from, to, taken),
                 false => traces.branch(from, to, taken),
             }

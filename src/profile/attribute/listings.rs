@@ -7,12 +7,15 @@ use rustc_hash::FxHashSet;
 
 use crate::code::Binary;
 use crate::error::{Error, Result};
-use crate::program::{Address, BlockIndex, Body, FunctionIndex, Instruction};
+use crate::program::{
+    Address, BlockIndex, Body, FunctionIndex, Instruction, Positions, drop_aside,
+};
 use crate::samples::Traces;
 
 pub struct Listing {
     pub routine: FunctionIndex,
     pub body: Body,
+    positions: Positions,
     pub owners: Vec<Option<BlockIndex>>,
     /// For each instruction, the last one that a range from it can reach.
     pub reach: Vec<u32>,
@@ -26,7 +29,7 @@ impl Listing {
                 reach[position] = reach[position + 1];
             }
         }
-        Self { routine, owners: body.owners(), reach, body }
+        Self { routine, positions: body.positions(), owners: body.owners(), reach, body }
     }
 }
 
@@ -78,6 +81,12 @@ pub struct Listings<'a> {
     decoded: BTreeMap<FunctionIndex, Result<Listing>>,
 }
 
+impl Drop for Listings<'_> {
+    fn drop(&mut self) {
+        drop_aside(std::mem::take(&mut self.decoded));
+    }
+}
+
 impl<'a> Listings<'a> {
     pub fn new(binary: &'a Binary) -> Self {
         Self { binary, decoded: BTreeMap::new() }
@@ -111,7 +120,7 @@ impl<'a> Listings<'a> {
         else {
             return Place::NoFunction;
         };
-        listing.body.position(address).map_or(Place::InsideInstruction, |position| {
+        listing.positions.of(address).map_or(Place::InsideInstruction, |position| {
             Place::Instruction(At { listing, position })
         })
     }

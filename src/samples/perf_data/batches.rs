@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
 use super::fields::Fields;
+use crate::samples::prefetch;
 
 const PERF_RECORD_HEADER_TRACING_DATA: u32 = 66;
 const PERF_RECORD_AUXTRACE: u32 = 71;
@@ -123,6 +124,8 @@ impl<'a> Batches<'a> {
         while whole < BATCH_SIZE
             && let Some((record, size)) = Record::first(&rest[whole..], 0)
         {
+            // Each record's size leads to the next, but most have the size of the one before.
+            prefetch(rest, whole + 16 * size);
             self.offset += size;
             self.compressed = record.compressed();
             if self.compressed.is_some() {

@@ -8,8 +8,8 @@
 
 use memchr::memchr2_iter;
 
-use crate::samples::number;
 use crate::samples::tally::Entry;
+use crate::samples::{digit, number};
 
 /// Turns a number and the file that it is said to be in into an address.
 pub type Resolve<'a> = &'a mut dyn FnMut(u64, &[u8]) -> u64;
@@ -20,7 +20,7 @@ pub fn find(line: &[u8]) -> Option<usize> {
         let opens = line[start] == b'0' && (start == 0 || line[start - 1].is_ascii_whitespace());
         opens
             && matches!(
-                line[start + 2..].iter().find(|b| !b.is_ascii_hexdigit()),
+                line[start + 2..].iter().find(|&&byte| digit(byte) == 16),
                 Some(b'/' | b'(')
             )
     })
@@ -47,7 +47,7 @@ impl Stack<'_> {
             let rest = self.text[self.start..self.end].trim_ascii_start();
             if !matches!(rest, [b'0', b'x' | b'X', ..]) {
                 // Other columns may follow the stack, but no more of it.
-                return find(rest).is_none().then_some(());
+                return (rest.is_empty() || find(rest).is_none()).then_some(());
             }
             let mut resolve = |number, file: &[u8]| {
                 is_plain = false;
@@ -67,7 +67,7 @@ fn address<'a>(
     resolve: Resolve,
 ) -> Option<(u64, &'a [u8])> {
     let [b'0', b'x' | b'X', text @ ..] = text else { return None };
-    let (digits, rest) = text.split_at(text.iter().position(|byte| !byte.is_ascii_hexdigit())?);
+    let (digits, rest) = text.split_at(text.iter().position(|&byte| digit(byte) == 16)?);
     let value = number(digits, 16)?;
     if let Some(rest) = rest.strip_prefix(b"/") {
         return Some((value, rest));

@@ -1,10 +1,21 @@
-//! Reads the usual kind of entry with AVX2: masks of 64 bytes find its fields, and both of its
-//! addresses are converted at once.
+//! Reads the usual kind of entry with AVX2, converting both of its addresses at once.
+//!
+//! An entry's addresses nearly always have as many digits as those of the one before. So their
+//! widths are only checked, and are looked for again when that fails.
 
 use std::arch::x86_64::*;
 
 use super::entries::{Stack, flags};
+use crate::samples::prefetch;
 use crate::samples::tally::Entry;
+
+/// How many bytes before an entry are read: its first address is loaded by its end.
+const BEFORE: usize = 16;
+/// The search for the next line's end then finds that line in the cache.
+const AHEAD: usize = 4096;
+
+/// An entry and the text around it: two addresses of 16 digits, and 64 bytes after them.
+type Around = [u8; BEFORE + 104];
 
 /// Reads entries for as long as they are of the usual kind, and returns where it stopped.
 pub fn parse(stack: Stack, entries: &mut Vec<Entry>) -> usize {
@@ -17,81 +28,116 @@ pub fn parse(stack: Stack, entries: &mut Vec<Entry>) -> usize {
 
 #[target_feature(enable = "avx2,bmi1")]
 fn parse_with_avx2(Stack { text, mut start, end }: Stack, entries: &mut Vec<Entry>) -> usize {
-    while start < end
-        && let Some(around) = text.get(start.wrapping_sub(BEFORE)..).and_then(<[u8]>::first_chunk)
-        && let Some((entry, size)) = entry(around)
+    let limit = end.min((text.len() + BEFORE + 1).saturating_sub(size_of::<Around>()));
+    // SAFETY: each `start` given is from `BEFORE` to below `limit`, so all of it lies in `text`.
+    let around = |start: usize| unsafe { &*text.as_ptr().add(start - BEFORE).cast::<Around>() };
+    while (BEFORE..limit).contains(&start)
+        && let Some(widths) = Widths::of(around(start))
     {
-        // The search for the next line's end then finds that line in the cache.
-        _mm_prefetch::<_MM_HINT_T0>(around.as_ptr().wrapping_add(AHEAD).cast());
-        entries.push(entry);
-        start += size;
+        entries.reserve(64);
+        let mut count = 0;
+        for slot in entries.spare_capacity_mut() {
+            let Some((entry, size)) = widths.entry(around(start)) else { break };
+            prefetch(text, start + AHEAD);
+            slot.write(entry);
+            (count, start) = (count + 1, start + size);
+            if start >= limit {
+                break;
+            }
+        }
+        if count == 0 {
+            break;
+        }
+        // SAFETY: that many have just been written.
+        unsafe { entries.set_len(entries.len() + count) };
     }
     start.min(end)
 }
 
-/// How many bytes before an entry are read: its first address is loaded by its end.
-const BEFORE: usize = 16;
-const AHEAD: usize = 4096;
+/// Where an entry's two addresses end.
+struct Widths {
+    /// The offsets of the slashes after them: at most 18 and 37.
+    first: usize,
+    second: usize,
+    /// Which of the 16 bytes before each slash are digits.
+    digits: __m256i,
+}
 
-/// The entry after the first `BEFORE` bytes, and its size with the spaces after it.
+/// A bit for each of 32 bytes that passes a test.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn mask(bytes: &[u8], test: impl Fn(__m256i) -> __m256i) -> u64 {
+    // SAFETY: the slice has 32 bytes.
+    let bytes = unsafe { _mm256_loadu_si256(bytes[..32].as_ptr().cast()) };
+    (_mm256_movemask_epi8(test(bytes)) as u32).into()
+}
+
+/// How far it is to the end of the first run of white space, if that is among 64 bytes.
 #[inline]
 #[target_feature(enable = "avx2,bmi1")]
-fn entry(around: &[u8; BEFORE + 72]) -> Option<(Entry, usize)> {
-    let text = &around[BEFORE..];
-    // SAFETY: `text` has 72 bytes.
-    let halves = unsafe { [0, 32].map(|at| _mm256_loadu_si256(text.as_ptr().add(at).cast())) };
-    let mask = |low, high| {
-        u64::from(_mm256_movemask_epi8(low) as u32)
-            | u64::from(_mm256_movemask_epi8(high) as u32) << 32
-    };
-    let equal = |byte: u8| {
-        let byte = _mm256_set1_epi8(byte as i8);
-        mask(_mm256_cmpeq_epi8(halves[0], byte), _mm256_cmpeq_epi8(halves[1], byte))
-    };
-    let (slashes, spaces) = (equal(b'/'), equal(b' '));
-    // As signed bytes, those of other scripts are below the space too.
-    let limit = _mm256_set1_epi8(b' ' as i8 + 1);
-    let ends = mask(_mm256_cmpgt_epi8(limit, halves[0]), _mm256_cmpgt_epi8(limit, halves[1]));
+fn past_spaces(text: &[u8]) -> Option<usize> {
+    // Each kind of white space is at the position of its own low four bits.
+    let table = _mm_setr_epi8(32, 0, 0, 0, 0, 0, 0, 0, 0, 9, 10, 0, 12, 13, 0, 0);
+    let table = _mm256_broadcastsi128_si256(table);
+    let is_space = |bytes| _mm256_cmpeq_epi8(_mm256_shuffle_epi8(table, bytes), bytes);
+    let past = |spaces: u64| (spaces << 1 & !spaces).trailing_zeros() as usize;
+    let near = mask(text, is_space);
+    if past(near) < 32 {
+        return Some(past(near));
+    }
+    Some(past(near | mask(&text[32..], is_space) << 32)).filter(|&size| size < 64)
+}
 
-    let first = slashes.trailing_zeros() as usize;
-    let second = (slashes & slashes.wrapping_sub(1)).trailing_zeros() as usize;
-    let (from_digits, to_digits) = (first.wrapping_sub(2), second.wrapping_sub(first + 3));
-    // Adding the first end to the spaces carries it past those that follow the entry.
-    let end = ends & ends.wrapping_neg();
-    let size = (spaces.wrapping_add(end) & !spaces).trailing_zeros() as usize;
-    if from_digits.wrapping_sub(1) >= 16 || to_digits.wrapping_sub(1) >= 16 || size == 64 {
-        return None;
+impl Widths {
+    #[inline]
+    #[target_feature(enable = "avx2,bmi1")]
+    fn of(around: &Around) -> Option<Self> {
+        let is_slash = |bytes| _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b'/' as i8));
+        let slashes =
+            mask(&around[BEFORE..], is_slash) | mask(&around[BEFORE + 32..], is_slash) << 32;
+        let first = slashes.trailing_zeros() as usize;
+        let second = (slashes & slashes.wrapping_sub(1)).trailing_zeros() as usize;
+        let [from, to] = [first.wrapping_sub(2), second.wrapping_sub(first + 3)];
+        let counts = _mm256_set_m128i(_mm_set1_epi8(to as i8), _mm_set1_epi8(from as i8));
+        let from_end = _mm_set_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+        let digits = _mm256_cmpgt_epi8(counts, _mm256_broadcastsi128_si256(from_end));
+        ((1..=16).contains(&from) && (1..=16).contains(&to)).then_some(Self {
+            first,
+            second,
+            digits,
+        })
     }
-    if text[..2] != *b"0x"
-        || text[first + 1..][..2] != *b"0x"
-        || spaces & end == 0 && text[size] != b'\n'
-    {
-        return None;
-    }
-    let (mispredicted, not_taken) = flags(&text[second + 1..][..3])?;
 
-    // SAFETY: each load ends at a slash among the first 38 bytes of `text`, and so starts in `around`.
-    let digits = unsafe {
-        _mm256_loadu2_m128i(around.as_ptr().add(second).cast(), around.as_ptr().add(first).cast())
-    };
-    let counts = _mm256_set_m128i(_mm_set1_epi8(to_digits as i8), _mm_set1_epi8(from_digits as i8));
-    let reversal = _mm256_broadcastsi128_si256(_mm_set_epi8(
-        0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
-    ));
-    let wanted = _mm256_cmpgt_epi8(counts, reversal);
-    let below = |bytes, first: u8, count: u8| {
-        let value = _mm256_sub_epi8(bytes, _mm256_set1_epi8(first as i8));
-        _mm256_cmpeq_epi8(_mm256_min_epu8(value, _mm256_set1_epi8(count as i8 - 1)), value)
-    };
-    let letters = below(_mm256_or_si256(digits, _mm256_set1_epi8(0x20)), b'a', 6);
-    if _mm256_testc_si256(_mm256_or_si256(below(digits, b'0', 10), letters), wanted) == 0 {
-        return None;
+    /// The entry, if it has these widths, and its size with the spaces after it.
+    #[inline]
+    #[target_feature(enable = "avx2,bmi1")]
+    fn entry(&self, around: &Around) -> Option<(Entry, usize)> {
+        // These change nothing, but show the compiler that all below is in bounds.
+        let (first, second) = (self.first.min(18), self.second.min(37));
+        let text = &around[BEFORE..];
+        if text[..2] != *b"0x" || text[first..][..3] != *b"/0x" || text[second] != b'/' {
+            return None;
+        }
+        let (mispredicted, not_taken) = flags(&text[second + 1..][..3])?;
+        let size = second + past_spaces(&text[second..][..64])?;
+
+        let [from, to] = [first, second].map(|slash| around[slash..][..BEFORE].as_ptr().cast());
+        // SAFETY: both slices have 16 bytes.
+        let bytes = unsafe { _mm256_loadu2_m128i(to, from) };
+        // Each of these is a byte's value if it is of that kind, and otherwise more than 15.
+        let all = |byte: u8| _mm256_set1_epi8(byte as i8);
+        let decimal = _mm256_subs_epu8(_mm256_add_epi8(bytes, all(0xff - b'9')), all(6));
+        let decimal = _mm256_add_epi8(decimal, all(0x10));
+        let letter = _mm256_sub_epi8(_mm256_or_si256(bytes, all(0x20)), all(b'a'));
+        let letter = _mm256_adds_epu8(letter, all(10));
+        let nibbles = _mm256_and_si256(_mm256_min_epu8(decimal, letter), self.digits);
+        if _mm256_testz_si256(nibbles, all(0xf0)) == 0 {
+            return None;
+        }
+        let pairs = _mm256_maddubs_epi16(nibbles, _mm256_set1_epi16(0x0110));
+        let little_endian = _mm256_shuffle_epi8(pairs, _mm256_set1_epi64x(0x0002_0406_080a_0c0e));
+        let from = _mm256_extract_epi64::<0>(little_endian) as u64;
+        let to = _mm256_extract_epi64::<2>(little_endian) as u64;
+        Some((Entry { from, to, mispredicted, not_taken }, size))
     }
-    let nibbles = _mm256_add_epi8(digits, _mm256_and_si256(letters, _mm256_set1_epi8(9)));
-    let nibbles = _mm256_and_si256(nibbles, _mm256_and_si256(wanted, _mm256_set1_epi8(0xf)));
-    let bytes = _mm256_maddubs_epi16(nibbles, _mm256_set1_epi16(0x0110));
-    let little_endian = _mm256_shuffle_epi8(bytes, _mm256_set1_epi64x(0x0002_0406_080a_0c0e));
-    let from = _mm256_extract_epi64::<0>(little_endian) as u64;
-    let to = _mm256_extract_epi64::<2>(little_endian) as u64;
-    Some((Entry { from, to, mispredicted, not_taken }, size))
 }
