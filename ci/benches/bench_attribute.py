@@ -71,13 +71,15 @@ def main() -> None:
         profgen: Command = [LLVM / "llvm-profgen", "--format=text", "--binary", binary]
         for form, samples, option, runs, target in [
             ("text", text, "--perfscript", 5, 10),
-            ("perf.data", data, "--perfdata", 2, 30),
+            ("perf.data", data, "--perfdata", 3, 30),
         ]:
             print(f"{form}, {samples.stat().st_size / 1e9:.2f} GB:")
             commands: dict[str, Command] = {
                 "attribute and export": ["sh", "-c", BOTH, BLOCKMARK, binary, samples, ours],
                 "llvm-profgen": [*profgen, option, samples, "--output", theirs],
             }
+            # Or the first to run would fetch it from the disk for the other.
+            run("wc", "-l", samples)
             own, peer = measure(commands, runs).values()
             targets.at_least(f"times faster on {form}", peer.seconds / own.seconds, target)
             same = ours.with_suffix(".llvm").read_bytes() == theirs.read_bytes()

@@ -36,6 +36,16 @@ def carry(old: Build, new: Build, scratch: Path, *flags: str) -> tuple[Document,
     return json.loads(said), json.loads(compared)
 
 
+def llvm_overlap(old: Build, new: Build, scratch: Path) -> float:
+    """0 if the rule pairs so little that the builds pass for different programs."""
+    try:
+        return float(carry(old, new, scratch, "--matcher=llvm")[1]["edge_overlap"])
+    except SystemExit as failure:
+        if "of another program" not in str(failure):
+            raise
+        return 0
+
+
 def accuracy(scratch: Path, targets: Targets) -> None:
     # For each function: its confidence, its share of the edges, and how much of that is wrong.
     functions: list[tuple[float, float, float]] = []
@@ -43,7 +53,7 @@ def accuracy(scratch: Path, targets: Targets) -> None:
         old, new = Build(scratch, *before.split()), Build(scratch, *after.split())
         said, compared = carry(old, new, scratch)
         ours, bolt = compared["edge_overlap"], bolt_overlap(old, new, scratch)
-        llvm = carry(old, new, scratch, "--matcher=llvm")[1]["edge_overlap"]
+        llvm = llvm_overlap(old, new, scratch)
         print(f"{before} to {after}: LLVM's rule {llvm:.4f}, BOLT {bolt:.4f}, blockmark {ours:.4f}")
         targets.at_least("edge overlap", round(ours, 9), required or round(max(llvm, bolt), 4))
         if before == after:

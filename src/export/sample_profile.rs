@@ -126,9 +126,15 @@ impl<'a> Samples<'a> {
 
     fn add_body(&mut self, Traced { body, coverage, .. }: &'a Traced) {
         let mut scopes = vec![None; body.source.scopes.len()];
-        let runs = coverage.iter().flat_map(|coverage| &coverage.runs).chain(std::iter::repeat(&0));
-        for (instruction, &runs) in body.instructions.iter().zip(runs) {
-            let Some(at) = instruction.location else { continue };
+        let mut runs =
+            coverage.iter().flat_map(|coverage| &coverage.runs).chain(std::iter::repeat(&0));
+        for stretch in body.instructions.chunk_by(|a, b| a.location == b.location) {
+            let (mut total, mut most) = (0u64, 0);
+            for (instruction, &runs) in stretch.iter().zip(&mut runs) {
+                total = total.saturating_add(runs.saturating_mul(instruction.size.into()));
+                most = runs.max(most);
+            }
+            let Some(at) = stretch[0].location else { continue };
             let position = *scopes[usize::from(at.scope)]
                 .get_or_insert_with(|| self.scope(&body.source, at.scope));
             let (key, factor) = (
@@ -136,10 +142,9 @@ impl<'a> Samples<'a> {
                 self.discriminators.duplication_factor(at.discriminator),
             );
             let function = &mut self.all[position];
-            function.total =
-                function.total.saturating_add(runs.saturating_mul(instruction.size.into()));
+            function.total = function.total.saturating_add(total);
             let record = function.body.entry(key).or_default();
-            record.count = record.count.max(runs.saturating_mul(factor.into()));
+            record.count = record.count.max(most.saturating_mul(factor.into()));
         }
     }
 

@@ -111,6 +111,10 @@ impl Input {
 
     pub fn consume(&mut self, size: usize) {
         self.consumed += size;
+    }
+
+    /// Takes what has been consumed out of the resident set.
+    pub fn release_consumed(&self) {
         if let Source::Mapped(whole) = &self.source {
             whole.release_before(self.consumed);
         }

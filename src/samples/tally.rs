@@ -70,31 +70,34 @@ impl Window {
         self.first + (address.wrapping_sub(self.start) as u32 & self.mask)
     }
 
-    /// Counts entries for as long as they are known, taken and in this window, and returns the
-    /// first that is not. It calls nothing, so all that it needs stays in registers.
+    /// Counts entries for as long as they are known, taken and in this window, and returns how many
+    /// that was. It calls nothing, so all that it needs stays in registers.
     #[inline(never)]
-    fn count_usual(
-        &self,
-        stack: &mut impl Iterator<Item = Entry>,
+    fn count_usual<T>(
+        self,
+        stack: &[T],
+        read: impl Fn(&T) -> Entry,
         range_end: &mut Spot,
         mut known: Known,
-    ) -> Option<Entry> {
+    ) -> usize {
         let is_usual =
-            |entry: &Entry| self.holds(entry.from) && self.holds(entry.to) && !entry.not_taken;
+            |entry: Entry| self.holds(entry.from) && self.holds(entry.to) && !entry.not_taken;
         if self.owner.is_none() {
-            return stack.find(|entry| !is_usual(entry));
+            return stack.iter().take_while(|item| is_usual(read(item))).count();
         }
-        let (shift, mut end) = (self.first.wrapping_sub(self.start as Spot), *range_end);
-        let unusual = stack.find(|entry| {
-            let [from, to] =
-                [entry.from, entry.to].map(|address| shift.wrapping_add(address as Spot));
-            let trace = Trace::new([from, to, end], entry.mispredicted, false);
-            let is_counted = is_usual(entry) && known.count(trace);
-            end = if is_counted { from } else { end };
-            !is_counted
-        });
+        let (mut counted, mut end) = (0, *range_end);
+        while let Some(entry) = stack.get(counted).map(&read)
+            && is_usual(entry)
+        {
+            let spot = |address: u64| self.first + (address - self.start) as Spot;
+            let (from, to) = (spot(entry.from), spot(entry.to));
+            if !known.count(Trace::new([from, to, end], entry.mispredicted, false)) {
+                break;
+            }
+            (counted, end) = (counted + 1, from);
+        }
         *range_end = end;
-        unusual
+        counted
     }
 }
 
@@ -181,18 +184,18 @@ impl Tally {
 
     /// Adds the sample last admitted. Its entries come newest first.
     #[inline]
-    pub fn add_stack(
+    pub fn add_stack<T>(
         &mut self,
         context: Context,
         sample: &Sample,
-        mut stack: impl ExactSizeIterator<Item = Entry>,
+        mut stack: &[T],
+        read: impl Fn(&T) -> Entry + Copy,
     ) {
-        if stack.len() == 0 {
+        if stack.is_empty() {
             return self.refuse(Fate::NoBranchStack, sample.weight);
         }
         let (mut window, mut range_end, mut is_newest) = (Window::default(), OUTSIDE, true);
-        let mut next = stack.next();
-        while let Some(entry) = next {
+        while let Some(entry) = stack.split_off_first().map(read) {
             let [from, to] = [entry.from, entry.to].map(|address| {
                 if !window.holds(address) {
                     window = self.touch(context, address);
@@ -209,11 +212,10 @@ impl Tally {
                 range_end = from;
             }
             is_newest &= entry.not_taken;
-            next = if is_newest || sample.weight != 1 {
-                stack.next()
-            } else {
-                window.count_usual(&mut stack, &mut range_end, self.traces.known())
-            };
+            if !is_newest && sample.weight == 1 {
+                stack =
+                    &stack[window.count_usual(stack, read, &mut range_end, self.traces.known())..];
+            }
         }
         // The IP may have run on into a subject that the stack says nothing of.
         if let Some(ip) = sample.ip.map(|ip| self.window(context, ip))

@@ -148,7 +148,7 @@ fn add_sample(tally: &mut Tally, context: Context, attributes: &Attributes, reco
         return;
     }
     match (fields.stack, fields.ip) {
-        (Some(stack), _) => tally.add_stack(context, &sample, stack.iter().map(entry)),
+        (Some(stack), _) => tally.add_stack(context, &sample, stack, entry),
         (None, Some(ip)) => tally.add_plain(context, ip, 1),
         (None, None) => tally.refuse(Fate::NoBranchStack, 1),
     }

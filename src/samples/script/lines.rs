@@ -175,7 +175,7 @@ impl Reader<'_> {
                 stack.parse(&mut self.entries, &mut |number, file| {
                     tally.named(context, number, file)
                 })?;
-                tally.add_stack(context, &sample, self.entries.iter().copied());
+                tally.add_stack(context, &sample, &self.entries, |&entry| entry);
             }
             None => tally.add_plain(context, sample.ip?, sample.weight),
         }

@@ -26,7 +26,12 @@ use lines::Line;
 const ROUND_SIZE: usize = if cfg!(test) { 1 << 16 } else { 16 << 20 };
 const CHUNK_SIZE: usize = if cfg!(test) { 1 << 9 } else { 256 << 10 };
 
-pub(super) fn read(mut input: Input, request: Request) -> Result<Vec<Reading>> {
+pub(super) fn read(input: Input, request: Request) -> Result<Vec<Reading>> {
+    // From outside the pool, each step of each round would wait for a thread to wake.
+    rayon::scope(|_| read_rounds(input, request))
+}
+
+fn read_rounds(mut input: Input, request: Request) -> Result<Vec<Reading>> {
     let mut processes = Processes::new(request.subjects, true);
     let (spots, tallies) = (Spots::new(request.subjects)?, Tallies::new());
     let (mut position, mut lines) = (0, 0);
@@ -53,7 +58,8 @@ pub(super) fn read(mut input: Input, request: Request) -> Result<Vec<Reading>> {
         let sum = |&(start, chunk): &(usize, &[u8])| {
             lines::sum(chunk, position + start as u64, &mut tallies.mine(), context)
         };
-        let outcomes: Vec<_> = chunks.par_iter().with_max_len(1).map(sum).collect();
+        let sum_all = || chunks.par_iter().with_max_len(1).map(sum).collect::<Vec<_>>();
+        let ((), outcomes) = rayon::join(|| input.release_consumed(), sum_all);
         for outcome in outcomes {
             first_unreadable = first_unreadable.or(outcome.first_unreadable.map(|n| lines + n));
             lines += outcome.lines;
