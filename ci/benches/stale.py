@@ -22,7 +22,8 @@ class Build:
             exact, fdata = f"{stem}.exact", f"{stem}.fdata"
             run(BLOCKMARK, "record", "--exact", "-o", exact, "--", self.binary, *self.arguments)
             run(BLOCKMARK, "attribute", self.binary, exact, "-o", self.profile)
-            run(BLOCKMARK, "export", self.profile, "--binary", self.binary, "--to=bolt", "-o", fdata)
+            options = ["--binary", str(self.binary), "--to=bolt", "-o", fdata]
+            run(BLOCKMARK, "export", self.profile, *options)
             run(*self.bolt(fdata, self.yaml))
 
     def bolt(self, profile: str | Path, output: Path) -> Command:
