@@ -147,7 +147,8 @@ mod tests {
     fn counts_survive_growth_full_slots_and_weights() {
         let (mut counts, mut expected) = (TraceCounts::default(), FxHashMap::default());
         for sample in 0..3000u32 {
-            let trace = |at: u32| Trace::new([at % 41, 1 + at % 59, at % 2], at % 7 == 0, at == 9);
+            let trace =
+                |at: u32| Trace::new([at % 41, 1 + at % 59, at % 2], at.is_multiple_of(7), at == 9);
             let weight = if sample % 100 == 0 { 1 << 40 } else { 1 };
             for trace in (sample..sample + 9).map(trace) {
                 add(&mut expected, trace, weight);
