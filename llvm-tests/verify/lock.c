@@ -5,12 +5,13 @@
 // RUN: blockmark verify %t.bc --lock %t.lock
 
 // RUN: clang -O2 -emit-llvm -c -DSTEP=5 %s -o %t.edited.bc
-// RUN: %exits 1 blockmark verify %t.edited.bc --lock %t.lock | FileCheck %s --check-prefix=EDITED
+// RUN: %exits 1 blockmark verify %t.edited.bc --lock %t.lock 2>&1 | FileCheck %s --check-prefix=EDITED
 // EDITED:     1 of 2 functions differ
 // EDITED:     The instructions field (bits 32-47) differs
 // EDITED:     Likely cause in 1 function: the code changed.
 // EDITED:     instructions the code changed walk
 // EDITED-NOT: steady
+// EDITED:     If the change is meant, run the same command with --update
 
 // RUN: clang -O2 -g -emit-llvm -c %s -o %t.g.bc
 // RUN: %exits 1 blockmark verify %t.g.bc --lock %t.lock --format json | FileCheck %s --check-prefix=DEBUG

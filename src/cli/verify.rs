@@ -43,32 +43,43 @@ pub struct Args {
     load: LoadOptions,
 }
 
+const UPDATE_THE_LOCK: &str =
+    "If the change is meant, run the same command with --update and commit the lock file.";
+const COMPARE_BUILDS: &str =
+    "To learn whether a build gives the same hashes each time, add --against or --lock.";
+
 pub fn run(args: Args, console: &Console) -> Result<ExitCode> {
-    let mut checks = Vec::new();
+    let (mut checks, mut advice) = (Vec::new(), None);
     if !args.against.is_empty() {
         checks.push(against(&args, console)?);
     }
     match &args.lock {
         Some(lock) if args.update => update(&args, lock, console)?,
-        Some(lock) => checks.push(locked(&args, lock, console)?),
+        Some(lock) => {
+            let check = locked(&args, lock, console)?;
+            advice = (!check.passed).then_some(UPDATE_THE_LOCK);
+            checks.push(check);
+        }
         None if args.code.is_empty() => checks = verify::check_mixer(),
-        None if args.against.is_empty() => checks = on_their_own(&args, console)?,
+        None if args.against.is_empty() => {
+            let inputs = code::open_all(&args.code, &args.load, console)?;
+            let is_compiled = inputs.iter().any(|input| matches!(input, Input::Elf(_)));
+            advice = is_compiled.then_some(COMPARE_BUILDS);
+            checks = on_their_own(inputs, &args, console)?;
+        }
         None => {}
     }
     console.output(None, |out| match args.format {
         Format::Text => report::verify::text(out, &checks),
         Format::Json => report::verify::json(out, &checks),
     })?;
+    if let Some(advice) = advice {
+        console.note(advice);
+    }
     Ok(verdict(checks.iter().any(|check| !check.passed)))
 }
 
-fn on_their_own(args: &Args, console: &Console) -> Result<Vec<Check>> {
-    let inputs = code::open_all(&args.code, &args.load, console)?;
-    if inputs.iter().any(|input| matches!(input, Input::Elf(_))) {
-        console.note(
-            "To learn whether a build gives the same hashes each time, add --against or --lock.",
-        );
-    }
+fn on_their_own(inputs: Vec<Input>, args: &Args, console: &Console) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     for input in inputs {
         checks.extend(verify::check_input(
@@ -118,11 +129,6 @@ fn locked(args: &Args, lock: &Path, console: &Console) -> Result<Check> {
     let code = lockable(args, Some(scheme), console)?;
     args.selection.filter(&mut reference)?;
     let comparison = verify::compare(&code, &reference, false);
-    if !comparison.differences.is_empty() {
-        console.note(
-            "If the change is meant, run the same command with --update and commit the lock file.",
-        );
-    }
     Ok(Check::of(
         format!("{} has the {scheme} hashes locked in {}", list(&args.code), lock.display()),
         comparison,
