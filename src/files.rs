@@ -75,6 +75,16 @@ pub fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
+/// Refuses text whose lines end in CR alone, since it would be read as one line.
+pub fn require_line_feeds(start: &[u8]) -> Result<()> {
+    let line = start.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
+    if line.utf8_chunks().next().is_some_and(|text| text.valid().trim_end().contains('\r')) {
+        return Err(Error::malformed("its lines end in CR alone")
+            .advise("save it with LF or CRLF, as `tr '\\r' '\\n'` does"));
+    }
+    Ok(())
+}
+
 /// Replaces `path` with what `fill` writes. On any failure the earlier file stays as it was.
 pub fn write_whole(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let fill = |file: &File| {

@@ -18,7 +18,7 @@ mod trace_counts;
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::files::without_bom;
+use crate::files::{require_line_feeds, without_bom};
 use crate::observer::Observer;
 use crate::record::exact::ExactRecording;
 use input::Input;
@@ -97,6 +97,7 @@ fn read_input(mut input: Input, request: Request) -> Result<Vec<Reading>> {
              recording, and unpack it first if it is compressed",
         ))
     } else {
+        require_line_feeds(head)?;
         let mark = head.len() - without_bom(head).len();
         let is_preaggregated = preaggregated::is_preaggregated(&head[mark..]);
         input.consume(mark);

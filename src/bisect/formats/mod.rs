@@ -7,6 +7,7 @@ mod sample;
 
 use super::decision::Decisions;
 use crate::error::{Error, Result};
+use crate::files::require_line_feeds;
 use crate::llvm::profile_data::{self, Action, tidy};
 use crate::observer::Observer;
 
@@ -27,6 +28,7 @@ pub struct Subject {
 impl Subject {
     /// Reads a profile in any of the formats, which its content decides.
     pub fn read(profile: &[u8], observer: &dyn Observer) -> Result<Self> {
+        require_line_feeds(profile)?;
         let profile = tidy(profile);
         let mut decisions = Decisions::default();
         let text = String::from_utf8_lossy(&profile);

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::files::{Bytes, without_bom};
+use crate::files::{Bytes, require_line_feeds, without_bom};
 
 /// A positive factor, in millionths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +52,7 @@ impl Input {
                 .in_file(list.display())
                 .advise("write one path a line, and name a profile without the @"));
         }
+        require_line_feeds(&bytes).map_err(|error| error.in_file(list.display()))?;
         let mut inputs = Vec::new();
         for (number, line) in (1..).zip(without_bom(&bytes).split(|&byte| byte == b'\n')) {
             let line = line.trim_ascii();
