@@ -6,7 +6,7 @@ use super::aarch64::AArch64;
 use super::address_map::AddressMap;
 use super::isa::Isa;
 use super::listing::Listing;
-use super::memory::{Memory, Place};
+use super::memory::{Memory, Place, is_plt};
 use super::operands::Operands;
 use super::routines::{self, Routine};
 use super::survey::Survey;
@@ -65,6 +65,16 @@ impl Image {
     /// In order of their entries' addresses. A `FunctionIndex` is a position here.
     pub fn routines(&self) -> &[Routine] {
         &self.routines
+    }
+
+    /// The share of the code that is in no known function, if that is more than padding and
+    /// start-up code explain.
+    pub fn undiscovered_share(&self) -> Option<f64> {
+        let size = |range: &Range<Address>| (range.end - range.start) as f64;
+        let code = self.elf.sections.iter().filter(|it| it.executable && !is_plt(it));
+        let total: f64 = code.map(|section| section.raw.len() as f64).sum();
+        let rest = total - self.fragments.iter().map(|(range, _)| size(range)).sum::<f64>();
+        (rest > 1024.0 && rest > total / 4.0).then(|| rest / total)
     }
 
     /// The function with a fragment that covers `address`.

@@ -51,6 +51,14 @@ impl Binary {
                 elf.name
             ));
         }
+        if let Some(share) = image.undiscovered_share() {
+            observer.warn(&format!(
+                "{}: {:.0}% of its code has neither symbols nor unwind tables and is left out; \
+                 give an unstripped copy, or its debug file with --debug-file",
+                elf.name,
+                100.0 * share
+            ));
+        }
         Ok(Self { image, debug, debug_fault })
     }
 
