@@ -54,7 +54,8 @@ pub fn archive(data: &[u8]) {
         return;
     }
     with_file(data, |path| {
-        for input in code::open(path, &()).unwrap_or_default() {
+        let inputs = code::open_all(&[path.to_owned()], &code::LoadOptions::default(), &());
+        for input in inputs.unwrap_or_default() {
             if let Input::Elf(elf) = &input {
                 let _ = Ir::embedded_in(elf);
                 let _ = check::instrumented::check(&PROFILE, &[input], &());
@@ -101,7 +102,7 @@ pub fn list(data: &[u8]) {
 
 /// A recording of any kind, through to a profile.
 pub fn recording(data: &[u8]) {
-    static BINARY: LazyLock<Binary> = LazyLock::new(|| Binary::open(&PROGRAM, None, &()).unwrap());
+    static BINARY: LazyLock<Binary> = LazyLock::new(|| Binary::open(&*PROGRAM, None, &()).unwrap());
     with_file(data, |path| {
         if let Ok(profile) = attribute::attribute(&BINARY, &[path], &()) {
             let mut bytes = Vec::new();

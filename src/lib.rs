@@ -46,7 +46,8 @@ mod cli;
 mod code;
 mod dwarf;
 mod export;
-#[cfg(fuzzing)]
+// In test builds too, so that it keeps compiling.
+#[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 mod hash;
 mod llvm;
