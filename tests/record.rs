@@ -7,6 +7,7 @@ pub mod support;
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -139,7 +140,16 @@ fn a_crash_or_an_interrupt_leaves_a_valid_file() {
         program.record(option, "crash").exits(128 + libc::SIGSEGV);
         check();
         fs::remove_file(program.output()).unwrap();
-        let mut child = program.record(option, "spin").stdout(Stdio::piped()).spawn().unwrap();
+        let mut spin = program.record(option, "spin");
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe {
+            // Tests run as a shell's background job inherit SIGINT as ignored.
+            spin.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            });
+        }
+        let mut child = spin.stdout(Stdio::piped()).spawn().unwrap();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
         // SAFETY: `kill` takes no pointers.
         unsafe { libc::kill(child.id() as i32, libc::SIGINT) };
