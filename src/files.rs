@@ -75,10 +75,12 @@ pub fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
-/// Refuses text whose lines end in CR alone, since it would be read as one line.
+/// Refuses text whose lines end in CR alone, since it would be read as one line. Binary data passes:
+/// it has a zero byte, or stops being UTF-8 in its magic number.
 pub fn require_line_feeds(start: &[u8]) -> Result<()> {
     let line = start.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
-    if line.utf8_chunks().next().is_some_and(|text| text.valid().trim_end().contains('\r')) {
+    let text = line.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    if text.trim_end().contains('\r') && !line.contains(&0) {
         return Err(Error::malformed("its lines end in CR alone")
             .advise("save it with LF or CRLF, as `tr '\\r' '\\n'` does"));
     }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::ffi::{self, Output, Reader, Tag};
 use super::{Action, tidy};
 use crate::error::Result;
+use crate::files::require_line_feeds;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct InstrumentedProfile {
@@ -61,8 +62,9 @@ pub fn is_instrumented(profile: &[u8]) -> bool {
     // Text opens with a flag such as `:ir`, or with a name, a hash and a number of counters.
     let start = String::from_utf8_lossy(&profile[..profile.len().min(1 << 16)]);
     let start = tidy(start.as_bytes());
-    let mut lines =
-        start.split(|&byte| byte == b'\n').filter(|line| !matches!(line, [] | [b'#', ..]));
+    // CR counts too, so that `read` gets such a file and names the fault.
+    let lines = start.split(|byte| b"\r\n".contains(byte));
+    let mut lines = lines.filter(|line| !matches!(line, [] | [b'#', ..]));
     let is_number = |line: Option<&[u8]>| match line {
         Some([b'0', b'x' | b'X', digits @ ..]) => digits.iter().all(u8::is_ascii_hexdigit),
         _ => line.is_some_and(|digits| digits.iter().all(u8::is_ascii_digit)),
@@ -72,6 +74,7 @@ pub fn is_instrumented(profile: &[u8]) -> bool {
 }
 
 pub fn read(profile: &[u8]) -> Result<InstrumentedProfile> {
+    require_line_feeds(profile)?;
     let mut read = InstrumentedProfile::default();
     let entries = ffi::list(Reader::Instrumented, profile)
         .map_err(|error| error.advise("check it with `llvm-profdata show`"))?;
