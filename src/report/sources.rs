@@ -44,8 +44,11 @@ impl Sources {
             let path = self.remappings.iter().find_map(moved).unwrap_or_else(|| path.into());
             // Debug info can name anything, and a device or a pipe might never end.
             let text = Bytes::open(Some(&path).filter(|path| path.is_file())?).ok()?;
-            let last = (!text.ends_with(b"\n")).then_some(text.len());
-            let ends = memchr::memchr_iter(b'\n', &text).chain(last).collect();
+            // C compilers end a line at CR alone too.
+            let ends = memchr::memchr2_iter(b'\n', b'\r', &text);
+            let ends = ends.filter(|&end| !text[end..].starts_with(b"\r\n"));
+            let last = (!matches!(text.last(), Some(b'\n' | b'\r'))).then_some(text.len());
+            let ends = ends.chain(last).collect();
             Some((text, ends))
         };
         let (text, ends) = self.files.entry(file.clone()).or_insert_with(read).as_ref()?;
@@ -101,7 +104,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let map = format!("/gone={}", folder.path().display()).parse().unwrap();
         let mut sources = Sources::new(&[map]);
-        for (name, text) in [("unix", "a\tb\n\nc\n"), ("windows", "\u{feff}a\tb \r\n\r\nc")] {
+        for (name, text) in
+            [("unix", "a\tb\n\nc\n"), ("windows", "\u{feff}a\tb \r\n\r\nc"), ("mac", "a\tb\r\rc\r")]
+        {
             std::fs::write(folder.path().join(name), text).unwrap();
             let file = format!("/gone/{name}").into();
             let lines = [0, 1, 2, 3, 4].map(|line| sources.text(&file, line));
@@ -110,6 +115,6 @@ mod tests {
         }
         assert_eq!(sources.complaint(), None);
         assert_eq!(sources.text(&"/gone".into(), 1), None);
-        assert!(sources.complaint().unwrap().starts_with("1 of 3 source files"));
+        assert!(sources.complaint().unwrap().starts_with("1 of 4 source files"));
     }
 }
