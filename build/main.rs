@@ -6,7 +6,10 @@ mod shim;
 
 fn main() {
     let llvm = llvm::Llvm::find();
-    shim::build(&llvm);
+    // Clippy links nothing, and keeps its own copy of this script's output.
+    if !cfg!(clippy) {
+        shim::build(&llvm);
+    }
     llvm.link();
     plugin::build();
 }
